@@ -1,0 +1,1 @@
+//! Column-wise compression of blocks of entries.

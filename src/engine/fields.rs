@@ -1,0 +1,115 @@
+//! The body of an entry: field names and values, as two lists of length-prefixed strings.
+
+use super::wire::{Corrupt, Reader, put_string};
+
+/// Length-prefixed strings, back to back. Iterating yields them in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct List<'a> {
+    count: usize,
+    bytes: &'a [u8],
+}
+
+impl<'a> List<'a> {
+    /// Wraps bytes known to hold exactly `count` strings.
+    pub fn new(count: usize, bytes: &'a [u8]) -> Self {
+        List { count, bytes }
+    }
+
+    /// Reads `count` strings from input that may be damaged.
+    pub fn read(count: usize, input: &mut Reader<'a>) -> Result<Self, Corrupt> {
+        let start = input.rest();
+        for _ in 0..count {
+            input.string()?;
+        }
+        Ok(List::new(count, &start[..start.len() - input.rest().len()]))
+    }
+
+    /// Appends the strings to `out` and returns their count.
+    pub fn write<'s>(out: &mut Vec<u8>, strings: impl IntoIterator<Item = &'s [u8]>) -> usize {
+        strings.into_iter().map(|string| put_string(out, string)).count()
+    }
+
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// The strings' total length, without their prefixes.
+    pub fn size(self) -> u64 {
+        self.map(|string| string.len() as u64).sum()
+    }
+
+    /// Takes the first `count` strings off the list, if it has that many.
+    pub fn split_off(&mut self, count: usize) -> Option<List<'a>> {
+        if count == self.count {
+            return Some(std::mem::take(self));
+        }
+        let mut input = Reader::new(self.bytes);
+        let front = List::read(count, &mut input).ok()?;
+        *self = List::new(self.count.checked_sub(count)?, input.rest());
+        Some(front)
+    }
+}
+
+impl<'a> Iterator for List<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let mut input = Reader::new(self.bytes);
+        let string = input.string().ok()?;
+        *self = List::new(self.count.checked_sub(1)?, input.rest());
+        Some(string)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.count, Some(self.count))
+    }
+}
+
+impl ExactSizeIterator for List<'_> {}
+
+/// An entry's fields: as many names as values, in the order they were sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fields<'a> {
+    pub names: List<'a>,
+    pub values: List<'a>,
+}
+
+impl<'a> Fields<'a> {
+    /// Bytes of names and values, as sent.
+    pub fn size(self) -> u64 {
+        self.names.size() + self.values.size()
+    }
+
+    pub fn pairs(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.names.zip(self.values)
+    }
+
+    /// The first value under `name`.
+    pub fn value(self, name: &[u8]) -> Option<&'a [u8]> {
+        self.pairs().find(|pair| pair.0 == name).map(|pair| pair.1)
+    }
+}
+
+/// A copy of an entry's fields that lives outside the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OwnedFields {
+    count: u32,
+    names_len: u32,
+    bytes: Box<[u8]>,
+}
+
+impl OwnedFields {
+    pub fn get(&self) -> Fields<'_> {
+        let (names, values) = self.bytes.split_at(self.names_len as usize);
+        let count = self.count as usize;
+        Fields { names: List::new(count, names), values: List::new(count, values) }
+    }
+}
+
+impl From<Fields<'_>> for OwnedFields {
+    fn from(Fields { names, values }: Fields) -> Self {
+        let bytes = [names.bytes, values.bytes].concat().into();
+        OwnedFields { count: names.count as u32, names_len: names.bytes.len() as u32, bytes }
+    }
+}
