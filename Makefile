@@ -1,0 +1,46 @@
+# Each target installs what it lacks, and says so. XS_SERVER=/path/to/valkey-server chooses the server.
+
+LIBRARY := libxstreams.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
+MODULE := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/$(LIBRARY)
+SHELL_SCRIPTS := $(wildcard scripts/*.sh) .ci/run
+# Starts a recipe line that needs a server.
+WITH_SERVER := XS_SERVER="$$(scripts/setup.sh server)" && export XS_SERVER &&
+
+.PHONY: build libclang demo run lint test test-redis test-all bench
+.NOTPARALLEL:
+
+build: libclang
+	cargo build --release --locked
+
+libclang:
+	@scripts/setup.sh libclang
+
+demo: build
+	@$(WITH_SERVER) scripts/demo.sh "$(MODULE)"
+
+run: build
+	@$(WITH_SERVER) PORT="$(PORT)" scripts/run.sh "$(MODULE)" $(ARGS)
+
+lint: libclang
+	@scripts/setup.sh rust-lints
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	shellcheck="$$(scripts/setup.sh shellcheck)" && "$$shellcheck" --external-sources $(SHELL_SCRIPTS)
+
+test: lint
+	$(WITH_SERVER) cargo test --locked
+
+# The server tests on each supported Redis.
+test-redis: libclang
+	@for version in 8.8 7.2 7.0; do \
+		XS_SERVER="$$(scripts/setup.sh release redis $$version)" && export XS_SERVER && \
+		echo "Testing on Redis $$version" && cargo test --locked --test server || exit; \
+	done
+
+test-all:
+	server="$$(scripts/setup.sh release valkey 9.1)" && $(MAKE) test XS_SERVER="$$server"
+	$(MAKE) test-redis
+
+bench: build
+	@$(WITH_SERVER) XS_MODULE="$(MODULE)" $(if $(DATA),DATA="$(DATA)") \
+		cargo bench --locked --bench compare -- $(ARGS)
