@@ -1,44 +1,98 @@
-//! Compressed blocks of entries.
+//! Compressed blocks of entries. `docs/block-format.md` specifies the bytes.
+//!
+//! ```text
+//! block = layout, ids, memory needed when decoded, (plain | columns)
+//! ```
 
+mod bits;
+mod choose;
+mod column;
+mod columns;
+mod decimal;
+mod dictionary;
+mod ids;
+mod numbers;
+mod pattern;
+mod plain;
+mod section;
+mod stream;
+mod strings;
+mod table;
+mod tokens;
+
+use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::fields::{Fields, List};
+use self::choose::Encoder;
+use self::columns::Columns;
+use self::plain::Plain;
+pub use self::section::release_thread_state;
+use self::stream::{Budget, Input};
+use super::fields::Fields;
 use super::id::Id;
 use super::rows::Rows;
 use super::wire::{Corrupt, Reader, ensure, put_number};
 
 /// The most entries in a block.
 pub const MAX_ENTRIES: usize = 1024;
+/// The most bytes of rows that are stored as columns.
+const MAX_COLUMN_BYTES: usize = 512 << 10;
+
+/// Something decoded on first use.
+type Lazy<T> = OnceCell<Result<T, Corrupt>>;
+
+const PLAIN: u8 = 0;
+const COLUMNS: u8 = 1;
 
 /// Whether rows of this count and size make a whole block.
+///
+/// Larger blocks compress better and make reading one entry dearer, so small entries get about 500 to
+/// a block and large ones 128 KiB. A block ends just short of one of the allocator's size classes, of
+/// which there are four to each doubling, so that data that does not shrink still wastes little.
 pub fn is_full(entries: usize, row_bytes: usize) -> bool {
-    entries >= MAX_ENTRIES || row_bytes >= 64 << 10
+    let average = (row_bytes / entries.max(1)).clamp(1, 128 << 10);
+    let target = (560 * average).min((24 << 10) + 256 * average).min(128 << 10);
+    let class_step = 1 << (target.ilog2() - 2);
+    entries >= MAX_ENTRIES || row_bytes + average > target - target % class_step
 }
 
-/// Frees what this thread keeps for decompression.
-pub fn release_thread_state() {}
-
-/// Turns rows into blocks.
+/// Turns rows into blocks. Holds a zstd context of a few hundred kilobytes.
 #[derive(Default)]
-pub struct Packer(Vec<u8>);
+pub struct Packer(Encoder);
 
 impl Packer {
     pub fn new() -> Self {
         Self::default()
     }
 
+    /// Packs between 1 and [`MAX_ENTRIES`] rows.
     pub fn pack(&mut self, rows: &Rows) -> Packed {
-        let out = &mut self.0;
-        out.clear();
-        for index in 0..rows.len() {
-            let (id, Fields { names, values }) = (rows.id(index), rows.fields(index));
-            for number in [id.ms, id.seq, names.len() as u64] {
-                put_number(out, number);
-            }
-            out.extend_from_slice(names.as_bytes());
-            out.extend_from_slice(values.as_bytes());
+        let (layout, heap_size, body) = self.columns(rows).unwrap_or_else(|| {
+            let mut body = Vec::new();
+            (PLAIN, plain::write(&mut body, rows, &mut self.0.compressor), body)
+        });
+        let mut head = vec![layout];
+        ids::write(&mut head, rows);
+        put_number(&mut head, heap_size as u64);
+        Packed([head, body].concat().into())
+    }
+
+    fn columns(&mut self, rows: &Rows) -> Option<(u8, usize, Vec<u8>)> {
+        if rows.len() < 4 || rows.byte_len() > MAX_COLUMN_BYTES {
+            return None;
         }
-        Packed(out.as_slice().into())
+        let mut body = Vec::new();
+        columns::write(&mut body, rows, &mut self.0);
+        // Only decoding tells how much memory the columns take, and whether that is within the limit.
+        let decoded = Columns::read(&body, rows.len()).ok()?;
+        decoded.load(&body).ok()?;
+        Some((COLUMNS, decoded.heap_size(), body))
+    }
+}
+
+impl Drop for Packer {
+    fn drop(&mut self) {
+        release_thread_state();
     }
 }
 
@@ -47,6 +101,7 @@ impl Packer {
 pub struct Packed(Box<[u8]>);
 
 impl Packed {
+    /// Takes any bytes. [`Unpacked::check`] tells whether they are a block.
     pub fn from_bytes(bytes: Box<[u8]>) -> Packed {
         Packed(bytes)
     }
@@ -60,64 +115,115 @@ impl Packed {
     }
 }
 
-/// A block opened for reading.
-pub struct Unpacked(Rows);
+enum Decoded {
+    Plain(Plain),
+    Columns(Box<Columns>),
+}
+
+/// A block opened for reading. Only the IDs are decoded until more is asked for.
+pub struct Unpacked {
+    packed: Arc<Packed>,
+    ids: Vec<Id>,
+    body_at: usize,
+    claimed_size: usize,
+    decoded: Lazy<Decoded>,
+}
 
 impl Unpacked {
     pub fn open(packed: Arc<Packed>) -> Result<Unpacked, Corrupt> {
-        let (mut input, mut rows, mut last) = (Reader::new(&packed.0), Rows::default(), None);
-        while !input.is_empty() || rows.is_empty() {
-            let (id, count) = (Id::new(input.number()?, input.number()?), input.number()? as usize);
-            ensure(last.replace(id) < Some(id) && count > 0 && rows.len() < MAX_ENTRIES, "a bad entry")?;
-            let names = List::read(count, &mut input)?;
-            rows.push(id, Fields { names, values: List::read(count, &mut input)? });
-        }
-        Ok(Unpacked(rows))
+        let budget = Budget::new(MAX_ENTRIES * size_of::<Id>());
+        let mut input = Input { bits: Reader::new(&packed.0), text: Reader::new(&[]), budget: &budget };
+        let layout = input.bits.byte()?;
+        ensure(layout <= COLUMNS, "a block has an unknown layout")?;
+        let ids = ids::read(&mut input)?;
+        let claimed_size =
+            input.count(if layout == PLAIN { plain::MAX_BYTES } else { columns::MAX_BYTES })?;
+        let body_at = packed.0.len() - input.bits.rest().len();
+        Ok(Unpacked { packed, ids, body_at, claimed_size, decoded: OnceCell::new() })
     }
 
     #[expect(clippy::len_without_is_empty, reason = "a block is never empty")]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.ids.len()
     }
 
+    #[inline]
     pub fn id(&self, index: usize) -> Id {
-        self.0.id(index)
+        self.ids[index]
     }
 
+    /// The index of the first entry at or above `id`.
     pub fn lower_bound(&self, id: Id) -> usize {
-        self.0.lower_bound(id)
+        self.ids.partition_point(|&other| other < id)
     }
 
+    /// Decodes now what reading the fields would.
     pub fn load(&self) -> Result<(), Corrupt> {
-        Ok(())
+        match self.decoded()? {
+            Decoded::Plain(_) => Ok(()),
+            Decoded::Columns(columns) => columns.load(self.body()),
+        }
     }
 
+    /// An entry's fields, formatted into `scratch` if they have to be.
     pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Vec<u8>) -> Result<Fields<'a>, Corrupt> {
-        *scratch = Vec::new();
-        Ok(self.0.fields(index))
+        match self.decoded()? {
+            Decoded::Plain(plain) => Ok(plain.fields(index)),
+            Decoded::Columns(columns) => columns.fields(self.body(), index, scratch),
+        }
     }
 
+    /// Bytes of an entry's names and values, as sent.
     pub fn size(&self, index: usize, scratch: &mut Vec<u8>) -> Result<u64, Corrupt> {
         self.fields(index, scratch).map(Fields::size)
     }
 
+    /// Clears the flag of each entry whose first value under `name` is missing or fails `test`.
     pub fn retain(
         &self,
         name: &[u8],
         test: &mut dyn FnMut(&[u8]) -> bool,
         keep: &mut [bool],
     ) -> Result<(), Corrupt> {
-        for (index, keep) in keep.iter_mut().enumerate() {
-            *keep = *keep && self.0.fields(index).value(name).is_some_and(&mut *test);
+        match self.decoded()? {
+            Decoded::Columns(columns) => return columns.retain(self.body(), name, test, keep),
+            Decoded::Plain(plain) => keep.iter_mut().enumerate().for_each(|(index, keep)| {
+                *keep = *keep && plain.fields(index).value(name).is_some_and(&mut *test);
+            }),
         }
         Ok(())
     }
 
+    /// Checks the whole block. After `Ok` no other method fails, and every entry has a field.
     pub fn check(&self) -> Result<(), Corrupt> {
-        self.load()
+        self.load()?;
+        match self.decoded()? {
+            Decoded::Plain(_) => Ok(()),
+            Decoded::Columns(columns) => columns.check(self.body(), self.len()),
+        }
     }
 
+    /// At least the memory held once loaded, not counting the packed bytes.
     pub fn heap_size(&self) -> usize {
-        self.0.heap_size()
+        let held = match self.decoded.get() {
+            Some(Ok(Decoded::Plain(plain))) => plain.heap_size(),
+            Some(Ok(Decoded::Columns(columns))) => columns.heap_size(),
+            _ => 0,
+        };
+        self.ids.len() * size_of::<Id>() + held.max(self.claimed_size)
+    }
+
+    #[inline]
+    fn body(&self) -> &[u8] {
+        &self.packed.0[self.body_at..]
+    }
+
+    #[inline]
+    fn decoded(&self) -> Result<&Decoded, Corrupt> {
+        let decode = || match self.packed.0[0] {
+            PLAIN => Plain::read(self.body(), self.len()).map(Decoded::Plain),
+            _ => Columns::read(self.body(), self.len()).map(Box::new).map(Decoded::Columns),
+        };
+        self.decoded.get_or_init(decode).as_ref().map_err(|&fault| fault)
     }
 }

@@ -1,0 +1,239 @@
+//! Choosing a column's encoding: the kinds that look likely are tried, and the smallest wins.
+
+use super::column::{self, MAX_DEPTH, MAX_PARTS, select};
+use super::decimal::{self, Format};
+use super::dictionary::Dictionary;
+use super::numbers::{self, Key};
+use super::section::Compressor;
+use super::stream::Output;
+use super::{pattern, strings, tokens};
+use crate::engine::wire::put_number;
+
+/// What a template's cell must save, in bits, to be worth the time that it takes to format.
+const CELL_BITS: usize = 3;
+/// Fewer values than this are not worth a search.
+const FEW: usize = 8;
+/// Values this long on average are left to zstd if it does well on them.
+const DOCUMENT_BYTES: usize = 600;
+
+type Values<'a> = &'a [&'a [u8]];
+
+#[derive(Default)]
+pub struct Encoder {
+    pub compressor: Compressor,
+    /// Bytes that the search may still look at, which keeps its time linear in the block.
+    pub effort: usize,
+}
+
+fn smaller(first: Output, other: Option<Output>) -> Output {
+    other.filter(|other| other.cost() < first.cost()).unwrap_or(first)
+}
+
+fn total_len(values: Values) -> usize {
+    values.iter().map(|value| value.len()).sum()
+}
+
+fn sample<'a>(values: Values<'a>) -> [&'a [u8]; 8] {
+    // The odd offsets keep the sample from falling in step with interleaved sources.
+    std::array::from_fn(|index| values[(index * (values.len() / 8) + index * index / 3) % values.len()])
+}
+
+/// A value that at least half of a sample is `alike`.
+fn model<'a>(values: Values<'a>, alike: fn(&[u8], &[u8]) -> bool) -> Option<&'a [u8]> {
+    let sample = sample(values);
+    let is_typical = |model| sample.iter().filter(|value| alike(model, value)).count() * 2 >= sample.len();
+    sample.into_iter().find(|model| (1..=pattern::MAX_LEN).contains(&model.len()) && is_typical(model))
+}
+
+impl Encoder {
+    fn column(&mut self, values: Values, keys: &[Key], depth: usize) -> Output {
+        self.choose(values, Dictionary::of(values), keys, depth)
+    }
+
+    /// Encodes a table's labels, which are worth a search only when they are data themselves.
+    pub fn labels(&mut self, labels: Values, depth: usize) -> Output {
+        if labels.len() > 256 {
+            self.column(labels, &[], depth.max(MAX_DEPTH - 2))
+        } else {
+            self.strings(labels)
+        }
+    }
+
+    pub fn choose(
+        &mut self,
+        values: Values,
+        dictionary: Dictionary<&[u8]>,
+        keys: &[Key],
+        depth: usize,
+    ) -> Output {
+        let (count, distinct) = (values.len(), dictionary.distinct.len());
+        if !self.may_search(values, depth) {
+            return self.strings(values);
+        }
+        // A code takes a few bits, so the repeats must hold more than that.
+        let (direct, code_bits) = match distinct {
+            _ if distinct * 2 > count => (Some(self.direct(values, keys, depth)), 10),
+            3.. => (self.numeric(values, keys, depth), 1 + distinct.ilog2() as usize / 2),
+            _ => (None, 0),
+        };
+        match direct {
+            Some(direct) if direct.cost() * 8 * (count - distinct) / count <= count * code_bits => direct,
+            direct => smaller(self.dictionary(dictionary, keys, depth), direct),
+        }
+    }
+
+    fn may_search(&mut self, values: Values, depth: usize) -> bool {
+        self.effort = self.effort.saturating_sub(values.len() + total_len(values));
+        depth < MAX_DEPTH && self.effort > 0
+    }
+
+    /// The best encoding without a dictionary.
+    fn direct(&mut self, values: Values, keys: &[Key], depth: usize) -> Output {
+        let (count, bytes) = (values.len(), total_len(values));
+        if count < FEW {
+            return self.strings(values);
+        }
+        if bytes >= count * DOCUMENT_BYTES {
+            // Templates would be smaller still, but take three times as long to read.
+            let text = self.strings(values);
+            return if text.cost() * 5 <= bytes {
+                text
+            } else {
+                smaller(text, self.templates(values, depth))
+            };
+        }
+        let numeric = match self.numeric(values, keys, depth) {
+            Some(numeric) if settles(&numeric, values) => return numeric,
+            numeric => numeric,
+        };
+        let typed = [numeric, self.symbols(values, keys, depth), self.templates(values, depth)];
+        match typed.into_iter().flatten().min_by_key(Output::cost) {
+            Some(typed) if typed.cost() * 6 <= bytes => typed,
+            typed => smaller(self.strings(values), typed),
+        }
+    }
+
+    fn strings(&mut self, values: Values) -> Output {
+        let mut out = Output::tagged(column::STRINGS);
+        strings::write(&mut out, values, &mut self.compressor);
+        out
+    }
+
+    fn dictionary(&mut self, dictionary: Dictionary<&[u8]>, keys: &[Key], depth: usize) -> Output {
+        let (Dictionary { distinct, codes }, encoded) = dictionary.ranked(keys);
+        let mut out = Output::tagged(column::DICTIONARY);
+        put_number(&mut out.bits, distinct.len() as u64);
+        let searched = self.may_search(&distinct, depth + 1);
+        out.append(if searched { self.direct(&distinct, &[], depth + 1) } else { self.strings(&distinct) });
+        if distinct.len() > 1 {
+            out.bits.extend(encoded);
+            out.groups = Some(numbers::groups(&codes));
+        }
+        out
+    }
+
+    fn numeric(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+        if sample(values).iter().filter_map(|value| decimal::parse(value)).count() >= 4 {
+            return self.decimals(values, keys, depth);
+        }
+        let model = model(values, pattern::same_but_for_digits)
+            .filter(|model| model.iter().any(u8::is_ascii_digit))?;
+        let fits = values.iter().map(|value| pattern::same_but_for_digits(model, value));
+        self.with_exceptions(values, fits, keys, depth, |values, keys| {
+            pattern::write_digits(Output::tagged(column::DIGITS), values, keys)
+        })
+    }
+
+    fn decimals(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+        let parsed: Vec<_> = values.iter().map(|value| decimal::parse(value)).collect();
+        let format = Format::choose(&parsed);
+        let fitted: Vec<_> = parsed.into_iter().map(|number| format.fit(number?)).collect();
+        // Several series in one column, each with its own precision, do better apart.
+        let series = keys.iter().find(|key| key.groups.iter().all(|&group| usize::from(group) < MAX_PARTS));
+        let apart = series.filter(|_| format.is_ragged() || fitted.contains(&None)).and_then(|key| {
+            let parts = Dictionary::of(&key.groups);
+            self.split(values, &parts.codes, keys, |this, _, values, _| {
+                Some(this.column(values, &[], depth + 1))
+            })
+        });
+        let together =
+            self.with_exceptions(values, fitted.iter().map(Option::is_some), keys, depth, |_, keys| {
+                let mut out = Output::tagged(column::DECIMALS);
+                format.write(&mut out, fitted.iter().flatten().copied(), keys);
+                Some(out)
+            });
+        together.into_iter().chain(apart).min_by_key(Output::cost)
+    }
+
+    fn symbols(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+        let len = model(values, |model, value| model.len() == value.len())?.len();
+        let fits: Vec<bool> = values.iter().map(|value| value.len() == len).collect();
+        if fits.iter().filter(|&&fits| fits).count() * 4 < values.len() * 3 {
+            return None;
+        }
+        self.with_exceptions(values, fits.into_iter(), keys, depth, |values, _| {
+            pattern::write_symbols(Output::tagged(column::SYMBOLS), values)
+        })
+    }
+
+    fn templates(&mut self, values: Values, depth: usize) -> Option<Output> {
+        let sample = sample(values);
+        let suits = |&find: &tokens::Finder| {
+            let readable = |value: &[u8]| !value.iter().take(64).any(|&byte| byte < b'\t');
+            sample.iter().filter(|value| readable(value) && tokens::cuts(find, value)).count() >= 3
+        };
+        let table = tokens::tabulate([tokens::words, tokens::numbers].into_iter().find(suits)?, values);
+        let mut out = Output::tagged(column::TEMPLATES);
+        out.weight += table.cell_count() * CELL_BITS / 8;
+        let (head, columns) = table.finish(self, depth + 1);
+        std::iter::once(head).chain(columns).for_each(|part| out.append(part));
+        Some(out)
+    }
+
+    /// Gives the values that fit to `encode`, and makes a column of the rest.
+    fn with_exceptions(
+        &mut self,
+        values: Values,
+        fits: impl Iterator<Item = bool>,
+        keys: &[Key],
+        depth: usize,
+        encode: impl Fn(Values, &[Key]) -> Option<Output>,
+    ) -> Option<Output> {
+        let parts: Vec<u64> = fits.map(|fits| u64::from(!fits)).collect();
+        match parts.iter().sum::<u64>() as usize {
+            0 => encode(values, keys),
+            exceptions if exceptions * 4 > values.len() * 3 => None,
+            _ => self.split(values, &parts, keys, |this, part, values, keys| match part {
+                0 => encode(values, keys),
+                _ => Some(this.column(values, keys, depth + 1)),
+            }),
+        }
+    }
+
+    /// Encodes each part's values apart. Parts are numbered from 0, without gaps.
+    fn split(
+        &mut self,
+        values: Values,
+        parts: &[u64],
+        keys: &[Key],
+        encode: impl Fn(&mut Self, u64, Values, &[Key]) -> Option<Output>,
+    ) -> Option<Output> {
+        let (mut out, last) = (Output::tagged(column::SPLIT), *parts.iter().max()?);
+        put_number(&mut out.bits, last + 1);
+        numbers::write(&mut out.bits, parts, keys);
+        for part in 0..=last {
+            let flags = || parts.iter().map(|&other| other == part);
+            let keys =
+                keys.iter().map(|key| Key { column: key.column, groups: select(&key.groups, flags()) });
+            out.append(encode(self, part, &select(values, flags()), &keys.collect::<Vec<_>>())?);
+        }
+        Some(out)
+    }
+}
+
+/// Whether a numeric encoding is good enough to end the search.
+fn settles(numeric: &Output, values: Values) -> bool {
+    let is_short = sample(values).iter().all(|value| value.len() <= 40);
+    let is_whole = numeric.bits[0] != column::SPLIT;
+    (is_short && is_whole) || numeric.cost() <= 2 * values.len() || decimal::parse(values[0]).is_some()
+}

@@ -1,0 +1,181 @@
+//! Decimal numbers, spelled as they came: `-12`, `007`, `1.50`.
+//!
+//! ```text
+//! bits = width, scale, numbers (value * 10^scale), numbers (zeros that may be dropped)
+//! ```
+//!
+//! A value is written with at least `width` digits before the point and `scale` after it. Then
+//! trailing zeros go, as many as may, and the point too if nothing follows it.
+
+use super::numbers::{self, Key, Keys, NO_KEYS};
+use super::stream::{Input, Output};
+use crate::engine::wire::{Corrupt, ensure};
+
+const MAX_DIGITS: usize = 19;
+const POWERS: [u64; MAX_DIGITS + 1] = {
+    let (mut powers, mut index) = ([1; MAX_DIGITS + 1], 0);
+    while index < MAX_DIGITS {
+        powers[index + 1] = powers[index] * 10;
+        index += 1;
+    }
+    powers
+};
+
+#[derive(Clone, Copy)]
+pub struct Parsed {
+    digits: i64,
+    whole: u8,
+    fraction: u8,
+    padded: bool,
+}
+
+pub fn parse(value: &[u8]) -> Option<Parsed> {
+    let unsigned = value.strip_prefix(b"-").unwrap_or(value);
+    let (mut digits, mut point) = (0u64, None);
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits.wrapping_mul(10).wrapping_add((byte - b'0').into()),
+            b'.' if point.is_none() && at + 1 < unsigned.len() => point = Some(at),
+            _ => return None,
+        }
+    }
+    let (whole, fraction) = point.map_or((unsigned.len(), 0), |at| (at, unsigned.len() - at - 1));
+    let (digits, negative) = (i64::try_from(digits).ok()?, unsigned.len() < value.len());
+    (whole > 0 && whole + fraction <= MAX_DIGITS && !(negative && digits == 0)).then(|| Parsed {
+        digits: if negative { -digits } else { digits },
+        whole: whole as u8,
+        fraction: fraction as u8,
+        padded: whole > 1 && unsigned[0] == b'0',
+    })
+}
+
+/// The spelling that a column's numbers share.
+#[derive(Clone, Copy)]
+pub struct Format {
+    width: u8,
+    scale: u8,
+    /// The fewest digits seen after the point.
+    shortest: u8,
+}
+
+impl Format {
+    /// The format that suits most values. A few long fractions are better left out than matched.
+    pub fn choose(parsed: &[Option<Parsed>]) -> Format {
+        let (mut counts, mut width) = ([0; MAX_DIGITS], 1);
+        for number in parsed.iter().flatten() {
+            counts[usize::from(number.fraction)] += 1;
+            width = if number.padded { number.whole } else { width };
+        }
+        // In digits: a value left out pays about three to be told apart.
+        let digits = |scale: usize, fraction: usize| if fraction <= scale { scale } else { fraction + 3 };
+        let cost = |&scale: &usize| (0..MAX_DIGITS).map(|at| counts[at] * digits(scale, at)).sum::<usize>();
+        let seen = || (0..MAX_DIGITS).filter(|&fraction| counts[fraction] > 0);
+        let scale = seen().min_by_key(cost).unwrap_or(0);
+        Format {
+            width: width.min((MAX_DIGITS - scale) as u8),
+            scale: scale as u8,
+            shortest: seen().next().unwrap_or(0) as u8,
+        }
+    }
+
+    pub fn is_ragged(self) -> bool {
+        self.shortest < self.scale
+    }
+
+    /// The scaled value and how many zeros it may drop, if this format can spell it.
+    pub fn fit(self, number: Parsed) -> Option<(u64, u64)> {
+        let missing = self.scale.checked_sub(number.fraction)?;
+        let scaled = number.digits.checked_mul(POWERS[usize::from(missing)] as i64)?;
+        let droppable = if number.digits % 10 == 0 { missing } else { self.scale - self.shortest };
+        let spelled = if number.padded { number.whole == self.width } else { number.whole >= self.width };
+        spelled.then_some((scaled as u64, droppable.into()))
+    }
+
+    pub fn write(self, out: &mut Output, fitted: impl Iterator<Item = (u64, u64)>, keys: &[Key]) {
+        let (scaled, droppable): (Vec<_>, Vec<_>) = fitted.unzip();
+        out.bits.extend([self.width, self.scale]);
+        numbers::write(&mut out.bits, &scaled, keys);
+        if self.scale > 0 {
+            numbers::write(&mut out.bits, &droppable, &[]);
+        }
+        out.groups = (self.scale == 0).then(|| numbers::groups(&scaled));
+    }
+}
+
+pub struct Decimals {
+    width: usize,
+    scale: usize,
+    pub scaled: Vec<u64>,
+    droppable: Vec<u64>,
+}
+
+impl Decimals {
+    pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Self, Corrupt> {
+        let (width, scale) = (input.count(MAX_DIGITS)?, input.count(MAX_DIGITS)?);
+        ensure(width > 0 && width + scale <= MAX_DIGITS, "a block holds a bad decimal format")?;
+        let scaled = numbers::read(input, count, keys)?;
+        let droppable =
+            if scale > 0 { numbers::read_below(input, count, NO_KEYS, scale + 1)? } else { vec![] };
+        Ok(Decimals { width, scale, scaled, droppable })
+    }
+
+    #[inline]
+    pub fn append(&self, index: usize, out: &mut Vec<u8>) {
+        let (value, start) = (self.scaled[index] as i64, out.len());
+        let droppable = self.droppable.get(index).map_or(0, |&zeros| zeros as usize);
+        let (size, sign) = (value.unsigned_abs(), usize::from(value < 0));
+        // Room for the longest value, with the sign already in place.
+        out.extend_from_slice(&[b'-'; 48]);
+        let text = &mut out[start + sign..];
+        let (point, zeros) = if size < EIGHT_DIGITS && self.width + self.scale <= 8 {
+            self.spell_short(size, text)
+        } else {
+            self.spell_long(size, text)
+        };
+        text[point] = b'.';
+        let fraction = self.scale - zeros.min(droppable);
+        out.truncate(start + sign + point + fraction + usize::from(fraction > 0));
+    }
+
+    /// Writes the digits around a gap, with no branch. Returns the gap's place and the count of trailing zeros.
+    #[inline]
+    fn spell_short(&self, size: u64, text: &mut [u8]) -> (usize, usize) {
+        let (digits, whole) = (eight_digits(size), 8 - self.scale);
+        let skipped = (digits.trailing_zeros() as usize / 8).min(whole - self.width);
+        let from = |digit: usize| (digits | ZEROS).wrapping_shr(8 * digit as u32).to_le_bytes();
+        text[..8].copy_from_slice(&from(skipped));
+        text[whole - skipped + 1..][..8].copy_from_slice(&from(whole));
+        (whole - skipped, digits.leading_zeros() as usize / 8)
+    }
+
+    fn spell_long(&self, size: u64, text: &mut [u8]) -> (usize, usize) {
+        let (high, whole) = (size / EIGHT_DIGITS, 24 - self.scale);
+        let words = [high / EIGHT_DIGITS, high % EIGHT_DIGITS, size % EIGHT_DIGITS].map(eight_digits);
+        let mut digits = [0; 48];
+        for (place, word) in digits.chunks_exact_mut(8).zip(words) {
+            place.copy_from_slice(&(word | ZEROS).to_le_bytes());
+        }
+        let run = |bits: [u32; 3]| {
+            bits.iter().rev().fold(0, |run, &bits| if bits == 64 { run + 8 } else { bits as usize / 8 })
+        };
+        let skipped = run(words.map(u64::trailing_zeros)).min(whole - self.width);
+        text[..24].copy_from_slice(&digits[skipped..][..24]);
+        text[whole - skipped + 1..][..20].copy_from_slice(&digits[whole..][..20]);
+        (whole - skipped, run([words[2], words[1], words[0]].map(u64::leading_zeros)))
+    }
+}
+
+const EIGHT_DIGITS: u64 = POWERS[8];
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+
+/// The digits of a number below 10^8, one in each byte and the first in the lowest.
+///
+/// Each step halves all lanes at once, dividing by way of a reciprocal.
+#[inline]
+fn eight_digits(number: u64) -> u64 {
+    let fours = (number / 10_000) | (number % 10_000) << 32;
+    let hundreds = ((fours * 5243) >> 19) & 0x7f_0000_007f;
+    let twos = hundreds | (fours - hundreds * 100) << 16;
+    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
+    tens | (twos - tens * 10) << 8
+}

@@ -1,0 +1,107 @@
+//! The two streams that columns are written to: text, which zstd may shrink, and bits, which it cannot.
+//!
+//! ```text
+//! part = section of the text, bits
+//! ```
+
+use std::cell::Cell;
+
+use super::section::{self, Compressor};
+use crate::engine::wire::{Corrupt, Reader, ensure};
+
+/// What decoding one block may still allocate. Every claimed count passes through it first.
+pub struct Budget(Cell<usize>);
+
+impl Budget {
+    pub fn new(bytes: usize) -> Self {
+        Budget(Cell::new(bytes))
+    }
+
+    pub fn left(&self) -> usize {
+        self.0.get()
+    }
+
+    pub fn spend(&self, count: usize, size: usize) -> Result<(), Corrupt> {
+        let left = self.left().checked_sub(count.saturating_mul(size));
+        self.0.set(left.ok_or(Corrupt("a block expands past the limit"))?);
+        Ok(())
+    }
+}
+
+pub struct Input<'a> {
+    pub bits: Reader<'a>,
+    pub text: Reader<'a>,
+    pub budget: &'a Budget,
+}
+
+impl Input<'_> {
+    /// Decodes a whole part.
+    pub fn part<T>(
+        part: &[u8],
+        budget: &Budget,
+        decode: impl FnOnce(&mut Input) -> Result<T, Corrupt>,
+    ) -> Result<T, Corrupt> {
+        let mut bits = Reader::new(part);
+        let text = section::read(&mut bits, budget)?;
+        let mut input = Input { bits, text: Reader::new(&text), budget };
+        let decoded = decode(&mut input)?;
+        ensure(input.bits.is_empty() && input.text.is_empty(), "a block has bytes left over")?;
+        Ok(decoded)
+    }
+
+    /// Reads a number that must be at most `most`.
+    pub fn count(&mut self, most: usize) -> Result<usize, Corrupt> {
+        let count = self.bits.number()?;
+        ensure(count <= most as u64, "a block holds a count out of range")?;
+        Ok(count as usize)
+    }
+}
+
+/// An encoding of something, to be weighed against others.
+#[derive(Default)]
+pub struct Output {
+    pub bits: Vec<u8>,
+    text: Vec<u8>,
+    /// The text as a section, if it was compressed in one piece.
+    section: Option<Vec<u8>>,
+    /// Bytes beyond `bits`: the text once compressed, and a charge for slow decoding.
+    pub weight: usize,
+    /// The groups that a column offers as a key.
+    pub groups: Option<Vec<u16>>,
+}
+
+impl Output {
+    pub fn tagged(tag: u8) -> Self {
+        Output { bits: vec![tag], ..Output::default() }
+    }
+
+    pub fn cost(&self) -> usize {
+        self.bits.len() + self.weight
+    }
+
+    pub fn put_text(&mut self, text: Vec<u8>, compressor: &mut Compressor) {
+        let mut section = Vec::new();
+        compressor.write(&mut section, &text);
+        self.append(Output { weight: section.len(), text, section: Some(section), ..Output::default() });
+    }
+
+    pub fn append(&mut self, other: Output) {
+        self.bits.extend(other.bits);
+        self.weight += other.weight;
+        if self.text.is_empty() {
+            (self.text, self.section) = (other.text, other.section);
+        } else if !other.text.is_empty() {
+            self.text.extend(other.text);
+            self.section = None;
+        }
+    }
+
+    pub fn into_part(self, compressor: &mut Compressor) -> Vec<u8> {
+        let mut part = self.section.unwrap_or_default();
+        if part.is_empty() {
+            compressor.write(&mut part, &self.text);
+        }
+        part.extend(self.bits);
+        part
+    }
+}

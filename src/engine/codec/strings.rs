@@ -1,0 +1,80 @@
+//! Values kept as they are, back to back.
+//!
+//! ```text
+//! bits = numbers (lengths)      text = the values
+//! ```
+
+use super::MAX_COLUMN_BYTES;
+use super::numbers::{self, NO_KEYS};
+use super::section::Compressor;
+use super::stream::{Budget, Input, Output};
+use crate::engine::wire::Corrupt;
+
+/// Short values are copied as this many bytes and then cut, which needs no call and no loop.
+const STRIDE: usize = 32;
+
+pub struct Strings {
+    bytes: Vec<u8>,
+    /// Where each value starts, and where the last ends.
+    bounds: Vec<u32>,
+}
+
+pub fn write(out: &mut Output, values: &[&[u8]], compressor: &mut Compressor) {
+    let lengths: Vec<u64> = values.iter().map(|value| value.len() as u64).collect();
+    numbers::write(&mut out.bits, &lengths, &[]);
+    out.put_text(values.concat(), compressor);
+}
+
+impl Strings {
+    pub fn read(input: &mut Input, count: usize) -> Result<Self, Corrupt> {
+        let lengths = numbers::read_below(input, count, NO_KEYS, MAX_COLUMN_BYTES + 1)?;
+        let text = input.text.take(lengths.iter().sum::<u64>() as usize)?;
+        let mut end = 0;
+        let ends = lengths.iter().map(|&length| {
+            end += length as u32;
+            end
+        });
+        Ok(Strings { bytes: [text, &[0; STRIDE]].concat(), bounds: std::iter::once(0).chain(ends).collect() })
+    }
+
+    /// Gathers the `count` values that `append` makes.
+    pub fn collect(
+        count: usize,
+        budget: &Budget,
+        mut append: impl FnMut(usize, &mut Vec<u8>),
+    ) -> Result<Self, Corrupt> {
+        budget.spend(count, size_of::<u32>())?;
+        let (mut bytes, mut bounds) = (Vec::with_capacity(8 * STRIDE), Vec::with_capacity(count + 1));
+        bounds.push(0);
+        for index in 0..count {
+            let start = bytes.len();
+            append(index, &mut bytes);
+            budget.spend(bytes.len() - start, 1)?;
+            bounds.push(bytes.len() as u32);
+        }
+        bytes.extend_from_slice(&[0; STRIDE]);
+        bytes.shrink_to_fit();
+        Ok(Strings { bytes, bounds })
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> &[u8] {
+        &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
+    }
+
+    #[inline]
+    pub fn append(&self, index: usize, out: &mut Vec<u8>) {
+        let (end, start) = (self.bounds[index + 1] as usize, self.bounds[index] as usize);
+        if end - start <= STRIDE {
+            let len = out.len() + (end - start);
+            out.extend_from_slice(&self.bytes[start..start + STRIDE]);
+            out.truncate(len);
+        } else {
+            out.extend_from_slice(&self.bytes[start..end]);
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! Rows of labelled cells, with the cells under one label gathered into a column.
+//!
+//! An entry is such a row, labelled by its field names. So is a line of a log or a JSON document,
+//! labelled by the fixed text between its variable parts.
+//!
+//! ```text
+//! table = label count, column (labels), column count, numbers (each label's column; the count if none),
+//!         shape count, numbers (cells per shape), numbers (each cell's label),
+//!         numbers (each row's shape, if there are several)
+//! ```
+
+use foldhash::fast::RandomState;
+use hashbrown::HashMap;
+
+use super::choose::Encoder;
+use super::column::{Column, code};
+use super::dictionary::Dictionary;
+use super::numbers::{self, KEY_COLUMNS, Key, NO_KEYS};
+use super::stream::{Input, Output};
+use super::strings::Strings;
+use super::{MAX_COLUMN_BYTES, decimal};
+use crate::engine::wire::{Corrupt, put_number};
+
+const MAX_COLUMNS: usize = 1024;
+/// Labels with fewer values than this share one column.
+const RARE: usize = 4;
+/// Each key costs every later column a trial.
+const KEYS_TRIED: usize = 3;
+
+/// Text, and a number that tells apart its uses.
+type Name<'a> = (&'a [u8], u32);
+
+struct Label<'a> {
+    name: Name<'a>,
+    uses: usize,
+    /// The label that followed last time, and most likely will again.
+    next: usize,
+}
+
+#[derive(Default)]
+pub struct Builder<'a> {
+    labels: Vec<Label<'a>>,
+    known: HashMap<Name<'a>, usize, RandomState>,
+    cells: Vec<u32>,
+    values: Vec<&'a [u8]>,
+    row_ends: Vec<usize>,
+}
+
+/// Marks the name of a label without a value.
+const BARE: u32 = u32::MAX;
+
+impl<'a> Builder<'a> {
+    /// Adds a cell. Equal labels with another `context` get another column.
+    #[inline]
+    pub fn cell(&mut self, label: &'a [u8], context: u32, value: &'a [u8]) -> u32 {
+        let (name, last) = ((label, context), self.cells.last().map(|&last| last as usize));
+        let guess = last.map(|last| self.labels[last].next).filter(|&next| self.labels[next].name == name);
+        let index = guess.unwrap_or_else(|| {
+            let index = *self.known.entry(name).or_insert(self.labels.len());
+            if index == self.labels.len() {
+                self.labels.push(Label { name, uses: 0, next: 0 });
+            }
+            self.labels[last.unwrap_or(0)].next = index;
+            index
+        });
+        self.labels[index].uses += 1;
+        self.cells.push(index as u32);
+        self.values.push(value);
+        index as u32
+    }
+
+    /// Ends a row, with the text after its last value.
+    pub fn end_row(&mut self, text: &'a [u8]) {
+        if !text.is_empty() || self.cells.len() == self.row_ends.last().copied().unwrap_or(0) {
+            self.cell(text, BARE, &[]);
+        }
+        self.row_ends.push(self.cells.len());
+    }
+
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// Encodes the table and its columns.
+    pub fn finish(self, encoder: &mut Encoder, depth: usize) -> (Output, Vec<Output>) {
+        let (homes, columns) = self.gather();
+        let mut columns: Vec<_> =
+            columns.iter().enumerate().map(|(home, values)| (home, values, Dictionary::of(values))).collect();
+        let rows = self.row_ends.len();
+        let is_key =
+            |of: &Dictionary<_>| of.codes.len() == rows && (2..=rows * 2 / 3).contains(&of.distinct.len());
+        // Keys go first: names before numbers, and a city before the country that follows from it.
+        columns.sort_by_key(|(_, values, of)| match decimal::parse(values[0]) {
+            _ if !is_key(of) => (2, 0),
+            Some(_) => (1, of.distinct.len()),
+            None => (0, rows - of.distinct.len()),
+        });
+        let mut places = vec![columns.len() as u64; columns.len() + 1];
+        let (mut keys, mut outputs) = (Vec::new(), Vec::new());
+        for (place, (home, values, dictionary)) in columns.into_iter().enumerate() {
+            places[home] = place as u64;
+            let offered = is_key(&dictionary) && keys.len() < KEYS_TRIED && place < KEY_COLUMNS;
+            let mut output =
+                encoder.choose(values, dictionary, if values.len() == rows { &keys } else { &[] }, depth);
+            keys.extend(
+                output.groups.take().filter(|_| offered).map(|groups| Key { column: place as u8, groups }),
+            );
+            outputs.push(output);
+        }
+        let places: Vec<u64> = homes.iter().map(|&home| places[home.min(outputs.len())]).collect();
+        (self.write(encoder, depth, outputs.len(), &places), outputs)
+    }
+
+    /// Each label's column, and each column's values.
+    fn gather(&self) -> (Vec<usize>, Vec<Vec<&'a [u8]>>) {
+        let (mut columns, mut shared) = (Vec::new(), None);
+        let homes = self.labels.iter().map(|label| {
+            let own = label.uses >= RARE && columns.len() + 1 < MAX_COLUMNS;
+            let mut add = || {
+                columns.push(Vec::with_capacity(label.uses));
+                columns.len() - 1
+            };
+            match label.name.1 {
+                BARE => usize::MAX,
+                _ if own => add(),
+                _ => *shared.get_or_insert_with(add),
+            }
+        });
+        let homes: Vec<usize> = homes.collect();
+        for (&label, &value) in self.cells.iter().zip(&self.values) {
+            if let Some(column) = columns.get_mut(homes[label as usize]) {
+                column.push(value);
+            }
+        }
+        (homes, columns)
+    }
+
+    fn write(&self, encoder: &mut Encoder, depth: usize, columns: usize, places: &[u64]) -> Output {
+        let mut start = 0;
+        let rows: Vec<_> =
+            self.row_ends.iter().map(|&end| &self.cells[std::mem::replace(&mut start, end)..end]).collect();
+        let (Dictionary { distinct: shapes, .. }, codes) = Dictionary::of(&rows).ranked(&[]);
+        let labels: Vec<_> = self.labels.iter().map(|label| label.name.0).collect();
+        let mut out = Output::default();
+        put_number(&mut out.bits, labels.len() as u64);
+        out.append(encoder.labels(&labels, depth));
+        put_number(&mut out.bits, columns as u64);
+        numbers::write(&mut out.bits, places, &[]);
+        put_number(&mut out.bits, shapes.len() as u64);
+        numbers::write(&mut out.bits, &Vec::from_iter(shapes.iter().map(|shape| shape.len() as u64)), &[]);
+        numbers::write(&mut out.bits, &Vec::from_iter(shapes.concat().into_iter().map(u64::from)), &[]);
+        if shapes.len() > 1 {
+            out.bits.extend(codes);
+        }
+        out
+    }
+}
+
+/// Where one of a row's values is.
+#[derive(Clone, Copy)]
+pub struct Cell {
+    pub label: usize,
+    /// Past the last column if the label has no value.
+    pub column: usize,
+    pub index: usize,
+}
+
+impl Cell {
+    #[inline]
+    fn new((label, column): (u32, u32), index: Option<&u32>, row: usize) -> Cell {
+        Cell {
+            label: label as usize,
+            column: column as usize,
+            index: index.map_or(row, |&index| index as usize),
+        }
+    }
+}
+
+pub struct Table {
+    pub labels: Strings,
+    /// The number of values in each column.
+    pub counts: Vec<usize>,
+    /// The label and column of each cell of each shape.
+    cells: Vec<(u32, u32)>,
+    shape_bounds: Vec<usize>,
+    shapes: Vec<u64>,
+    /// Each row's cells' indexes in their columns, and where each row starts among them. Both are
+    /// empty if every row has one value in every column.
+    indexes: Vec<u32>,
+    row_starts: Vec<u64>,
+}
+
+impl Table {
+    pub fn read(input: &mut Input, rows: usize, depth: usize) -> Result<Table, Corrupt> {
+        let label_count = input.count(MAX_COLUMN_BYTES)?;
+        let labels = Column::read_strings(input, label_count, depth)?;
+        let columns = input.count(MAX_COLUMNS)?;
+        input.budget.spend(columns + 32, size_of::<u64>())?;
+        let homes = numbers::read_below(input, label_count, NO_KEYS, columns + 1)?;
+        let shape_count = input.count(rows)?;
+        let mut shape_bounds = vec![0];
+        for len in numbers::read_below(input, shape_count, NO_KEYS, MAX_COLUMN_BYTES + 1)? {
+            shape_bounds.push(shape_bounds[shape_bounds.len() - 1] + len as usize);
+        }
+        let cells = numbers::read_below(input, shape_bounds[shape_count], NO_KEYS, label_count)?;
+        let cells = cells.into_iter().map(|label| (label as u32, homes[label as usize] as u32)).collect();
+        let shapes =
+            if shape_count > 1 { numbers::read_below(input, rows, NO_KEYS, shape_count)? } else { vec![] };
+        let (counts, indexes, row_starts) = (vec![0; columns + 1], vec![], vec![]);
+        let mut table = Table { labels, counts, cells, shape_bounds, shapes, indexes, row_starts };
+        table.count_cells(input, rows)?;
+        table.counts.pop();
+        Ok(table)
+    }
+
+    fn count_cells(&mut self, input: &Input, rows: usize) -> Result<(), Corrupt> {
+        if self.shapes.is_empty() {
+            self.cells.iter().for_each(|&(_, column)| self.counts[column as usize] += rows);
+            if self.counts.iter().all(|&count| count <= rows) {
+                // Nothing is allocated, but formatting takes time for each cell.
+                return input.budget.spend(rows, self.cells.len());
+            }
+            self.counts.fill(0);
+        }
+        let total = (0..rows).map(|row| self.shape(self.shape_of(row)).len()).sum();
+        input.budget.spend(total + 2 * rows, size_of::<u32>())?;
+        let (mut counts, mut indexes) = (std::mem::take(&mut self.counts), Vec::with_capacity(total));
+        let starts = (0..rows).map(|row| {
+            let start = indexes.len() as u64;
+            indexes.extend(self.shape(self.shape_of(row)).iter().map(|&(_, column)| {
+                counts[column as usize] += 1;
+                counts[column as usize] as u32 - 1
+            }));
+            start
+        });
+        (self.row_starts, self.counts, self.indexes) = (starts.collect(), counts, indexes);
+        Ok(())
+    }
+
+    pub fn shape_count(&self) -> usize {
+        self.shape_bounds.len() - 1
+    }
+
+    #[inline]
+    pub fn shape_of(&self, row: usize) -> usize {
+        code(&self.shapes, row)
+    }
+
+    /// The label and column of each of a shape's cells.
+    #[inline]
+    pub fn shape(&self, shape: usize) -> &[(u32, u32)] {
+        &self.cells[self.shape_bounds[shape]..self.shape_bounds[shape + 1]]
+    }
+
+    #[inline]
+    pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = Cell> {
+        let indexes = &self.indexes[code(&self.row_starts, row)..];
+        let cells = self.shape(self.shape_of(row)).iter().enumerate();
+        cells.map(move |(at, &cell)| Cell::new(cell, indexes.get(at), row))
+    }
+
+    #[inline]
+    pub fn cell(&self, row: usize, at: usize) -> Cell {
+        Cell::new(self.shape(self.shape_of(row))[at], self.indexes.get(code(&self.row_starts, row) + at), row)
+    }
+}
