@@ -1,0 +1,30 @@
+//! What is measured. The part of a name before its `/` is its section, and a section shares one server.
+
+mod backlog;
+mod blocking;
+mod cold;
+mod commands;
+mod cycle;
+mod deployment;
+mod grid;
+mod policies;
+mod space;
+
+use crate::case::Case;
+use crate::files::Set;
+
+pub fn all(files: Vec<Set>) -> Vec<Case> {
+    let sections = [
+        grid::core(),
+        cold::cases(),
+        backlog::cases(),
+        space::cases(files),
+        commands::cases(),
+        grid::shapes(),
+        grid::layouts(),
+        policies::cases(),
+        blocking::cases(),
+        deployment::cases(),
+    ];
+    sections.into_iter().flatten().collect()
+}
