@@ -1,5 +1,8 @@
 //! A case, and how its two sides take turns.
 
+use std::time::Duration;
+
+use crate::cases::WINDOW;
 use crate::meter::{micros_at, quantile};
 use crate::options::Options;
 use crate::report::{Figure, Row};
@@ -109,9 +112,9 @@ impl Case {
         Case { aof_ceiling: Some((valkey, redis)), ..self }
     }
 
-    /// Repeats each turn at this size without pipelining, for the time that one command takes.
-    pub fn round_trips(self, size: usize) -> Case {
-        Case { round_trip_size: Some(size), ..self }
+    /// Repeats each turn without pipelining, for the time that one step of this many entries takes.
+    pub fn round_trips(self, entries: usize) -> Case {
+        Case { round_trip_size: Some(entries), ..self }
     }
 
     /// Puts the first reading in the chart.
@@ -168,10 +171,10 @@ impl Case {
         let mut run = Run::new(stage, ours, renames);
         (self.body)(&mut run, size);
         run.stage.clear();
-        if let Some(size) = self.round_trip_size {
-            let recorded = run.readings.len();
-            run.round_trips = Some(Vec::new());
-            (self.body)(&mut run, size);
+        if let Some(entries) = self.round_trip_size {
+            let (recorded, steps) = (run.readings.len(), (WINDOW / entries).min(1000));
+            run.round_trips = Some(vec![Duration::ZERO; steps]);
+            (self.body)(&mut run, steps * entries);
             run.stage.clear();
             run.readings.truncate(recorded);
             let times = run.round_trips.take().unwrap_or_default();

@@ -149,14 +149,14 @@ impl Pipe {
         ids
     }
 
-    /// Like [`Pipe::play`], but waits for each reply and notes how long it took.
-    pub fn play_singly(&mut self, batch: &Batch, round_trips: &mut Vec<Duration>) -> Vec<Id> {
-        let mut ids = Vec::new();
-        for index in 0..batch.commands.len() {
+    /// Like [`Pipe::play`], but in equal parts, one for each of `round_trips`, to which it adds their times.
+    pub fn play_in_steps(&mut self, batch: &Batch, round_trips: &mut [Duration]) -> Vec<Id> {
+        let (mut ids, step) = (Vec::new(), batch.commands.len() / round_trips.len());
+        for (first, round_trip) in (0..).step_by(step).zip(round_trips) {
             let sent = Instant::now();
-            self.send(batch, index, index + 1);
-            self.check(batch, index, &mut ids);
-            round_trips.push(sent.elapsed());
+            self.send(batch, first, first + step);
+            (first..first + step).for_each(|index| self.check(batch, index, &mut ids));
+            *round_trip += sent.elapsed();
         }
         ids
     }

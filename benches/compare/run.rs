@@ -73,7 +73,7 @@ pub struct Run<'a> {
     /// Whether this side sends the `XS.*` names.
     pub renames: bool,
     pub cost: Cost,
-    /// If set, timed commands go one at a time and their round trips are noted here.
+    /// If set, each timed batch is played in this many steps, without pipelining between them.
     pub round_trips: Option<Vec<Duration>>,
     pub readings: Vec<Reading>,
     /// Words that go before every command of a batch.
@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
     pub fn play(&mut self, batch: &Batch, timed: bool) -> Vec<Id> {
         match &mut self.round_trips {
             _ if !timed => self.pipe.play(batch),
-            Some(round_trips) => self.pipe.play_singly(batch, round_trips),
+            Some(round_trips) => self.pipe.play_in_steps(batch, round_trips),
             None => self.cost.add(self.stage.server.pid(), || self.pipe.play(batch)),
         }
     }

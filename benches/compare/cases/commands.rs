@@ -76,7 +76,7 @@ const REDIS_8: &[Line] = &[
     ("add-idmp", 1, "", "XADD s IDMP p i{call} * a 1", Ids(1)),
     ("add-idmp-duplicate", 1, "", "XADD s IDMP p i * a 1", Ids(1)),
     ("add-idmpauto", 1, "", "XADD s IDMPAUTO p * a {call}", Ids(1)),
-    ("cfgset", 1, "", "XCFGSET s IDMP-DURATION 1{call}", Success),
+    ("cfgset", 1, "", "XCFGSET s IDMP-DURATION {call}", Success),
 ];
 
 #[rustfmt::skip]

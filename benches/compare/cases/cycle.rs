@@ -8,7 +8,7 @@ use crate::pipe::{Batch, Expect, Id};
 use crate::run::Run;
 
 /// In a whole cycle, workers catch up after this many entries.
-const WINDOW: usize = 10_000;
+pub const WINDOW: usize = 10_000;
 
 /// The part of the cycle that is on the clock.
 #[derive(Clone, Copy, PartialEq)]

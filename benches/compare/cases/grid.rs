@@ -9,8 +9,8 @@ use crate::pipe::Expect;
 
 pub fn core() -> Vec<Case> {
     let case = |name, load: Load, timed, target| {
-        let (size, unpipelined) = if load.count == 1 { (20_000, 1000) } else { (50_000, 10_000) };
-        load.case(format!("core/{name}"), timed, size, Ratio(target)).round_trips(unpipelined)
+        let size = if load.count == 1 { 20_000 } else { 50_000 };
+        load.case(format!("core/{name}"), timed, size, Ratio(target)).round_trips(load.count)
     };
     vec![
         case("add", SINGLY, Add, 1.0).aof_ceiling(1.06, 1.10).headline("Add"),

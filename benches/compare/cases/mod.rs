@@ -10,6 +10,8 @@ mod grid;
 mod policies;
 mod space;
 
+pub use cycle::WINDOW;
+
 use crate::case::Case;
 use crate::files::Set;
 

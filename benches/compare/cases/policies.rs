@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use rand::Rng;
 
-use super::cycle::{Load, SINGLY, Timed, WORK_QUEUE};
+use super::cycle::{Load, SINGLY, Timed, WINDOW, WORK_QUEUE};
 use crate::case::Goal::{AddsAtMost, AtMost, Beside, Ratio};
 use crate::case::{Baseline, Case, Goal};
 use crate::data::{Data, seeded};
@@ -112,7 +112,6 @@ fn add_and_drain(run: &mut Run, size: usize, time_acks: bool) -> usize {
 
 /// How far memory rises above its highest level in the first tenth of the run.
 fn flat_memory(run: &mut Run, size: usize) {
-    const WINDOW: usize = 10_000;
     WORK_QUEUE.set_up(run);
     let adds = WORK_QUEUE.adds(run, &mut Data::Small.entries(), WINDOW);
     let window = |_| {
