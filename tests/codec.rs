@@ -41,6 +41,8 @@ fn open(bytes: &[u8]) -> Result<Unpacked, Corrupt> {
 /// Packs the rows, checks every way of reading them back, and returns the block.
 fn round_trip(rows: &Rows) -> Box<[u8]> {
     let bytes = Packer::new().pack(rows).into_bytes();
+    let suits_columns = rows.len() >= 4 && rows.byte_len() <= 512 << 10;
+    assert_eq!(bytes[0] == 1, suits_columns, "columns that do not read back are stored as rows");
     assert_holds(&bytes, rows);
     bytes
 }
@@ -180,9 +182,7 @@ proptest! {
 
     #[test]
     fn every_byte_comes_back(seed: u64) {
-        let rows = random_rows(seed);
-        let bytes = round_trip(&rows);
-        prop_assert_eq!(bytes[0] == 1, rows.len() >= 4, "the columns were unreadable, so rows were stored");
+        round_trip(&random_rows(seed));
     }
 
     #[test]
@@ -216,6 +216,20 @@ fn awkward_values_survive_among_ordinary_ones() {
                 (0..30).map(|row| if row == 7 { awkward.to_string() } else { value(kind, row, rng) }),
             ));
         }
+    }
+}
+
+#[test]
+fn decimals_of_every_length_and_scale_survive() {
+    let rng = &mut StdRng::seed_from_u64(1);
+    for (len, fraction) in (1..=20).flat_map(|len| (0..len).map(move |fraction| (len, fraction))) {
+        round_trip(&one_field((0..24).map(|row| {
+            let digits = ["0123456789", "09", "123456789", "0001"][row % 4].as_bytes();
+            let mut text: Vec<u8> = (0..len).map(|_| *digits.choose(rng).unwrap()).collect();
+            text.splice(len - fraction..len - fraction, (fraction > 0).then_some(b'.'));
+            text.splice(..0, (row % 3 == 0).then_some(b'-'));
+            text
+        })));
     }
 }
 

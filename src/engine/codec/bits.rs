@@ -164,7 +164,12 @@ fn read_dense(input: &mut Reader, out: &mut [u64]) -> Result<(), Corrupt> {
         width @ 1..=64 => {
             let (bytes, width) = (input.rest(), usize::from(width));
             input.take((out.len() * width).div_ceil(8))?;
-            out.iter_mut().enumerate().for_each(|(index, slot)| *slot = bits_at(bytes, index * width, width));
+            match width {
+                ..=7 => unpack::<8>(bytes, width, out),
+                8..=14 => unpack::<4>(bytes, width, out),
+                15..=28 => unpack::<2>(bytes, width, out),
+                _ => (0..).zip(out).for_each(|(index, slot)| *slot = bits_at(bytes, index * width, width)),
+            }
             Ok(())
         }
         code @ CLASSES..192 => read_classes(input.string()?, input.string()?, (code - CLASSES).into(), out),
@@ -172,7 +177,26 @@ fn read_dense(input: &mut Reader, out: &mut [u64]) -> Result<(), Corrupt> {
     }
 }
 
+/// Takes `N` numbers from each window.
+fn unpack<const N: usize>(bytes: &[u8], width: usize, out: &mut [u64]) {
+    let (mask, mut at) = ((1 << width) - 1, 0);
+    let mut fill = |group: &mut [u64]| {
+        let mut word = window(bytes, at);
+        group.iter_mut().for_each(|slot| (*slot, word) = (word & mask, word >> width));
+        at += N * width;
+    };
+    let (groups, rest) = out.as_chunks_mut::<N>();
+    groups.iter_mut().for_each(|group| fill(group));
+    fill(rest);
+}
+
 fn read_classes(classes: &[u8], mantissas: &[u8], k: usize, out: &mut [u64]) -> Result<(), Corrupt> {
+    let mut shapes = [(0, 0, 0); 65];
+    let shapes = &mut shapes[..=64 - k];
+    for (class, shape) in shapes.iter_mut().enumerate() {
+        let width = k + class.saturating_sub(1);
+        *shape = (width, (1 << width) - 1, u64::from(class > 0) << width);
+    }
     let (mut word, mut word_at, mut class_at, mut at) = (window(classes, 0), 0, 0, 0);
     for slot in out {
         while word == 0 {
@@ -182,10 +206,8 @@ fn read_classes(classes: &[u8], mantissas: &[u8], k: usize, out: &mut [u64]) -> 
         }
         let stop = word_at + word.trailing_zeros() as usize;
         word &= word - 1;
-        let top = usize::from(stop > class_at);
-        let width = k + (stop - class_at) - top;
-        ensure(width < 64, BAD.0)?;
-        *slot = bits_at(mantissas, at, width) | (top as u64) << width;
+        let &(width, mask, top) = shapes.get(stop - class_at).ok_or(BAD)?;
+        *slot = top | if width <= 56 { window(mantissas, at) & mask } else { bits_at(mantissas, at, width) };
         (class_at, at) = (stop + 1, at + width);
     }
     Ok(())

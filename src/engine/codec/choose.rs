@@ -11,6 +11,8 @@ use crate::engine::wire::put_number;
 
 /// What a template's cell must save, in bits, to be worth the time that it takes to format.
 const CELL_BITS: usize = 3;
+/// How many times over the search may look at a field's values.
+const PASSES: usize = 10;
 /// Fewer values than this are not worth a search.
 const FEW: usize = 8;
 /// Values this long on average are left to zstd if it does well on them.
@@ -22,7 +24,7 @@ type Values<'a> = &'a [&'a [u8]];
 pub struct Encoder {
     pub compressor: Compressor,
     /// Bytes that the search may still look at, which keeps its time linear in the block.
-    pub effort: usize,
+    effort: usize,
 }
 
 fn smaller(first: Output, other: Option<Output>) -> Output {
@@ -38,10 +40,10 @@ fn sample<'a>(values: Values<'a>) -> [&'a [u8]; 8] {
     std::array::from_fn(|index| values[(index * (values.len() / 8) + index * index / 3) % values.len()])
 }
 
-/// A value that at least half of a sample is `alike`.
+/// A value that three quarters of a sample is `alike`.
 fn model<'a>(values: Values<'a>, alike: fn(&[u8], &[u8]) -> bool) -> Option<&'a [u8]> {
     let sample = sample(values);
-    let is_typical = |model| sample.iter().filter(|value| alike(model, value)).count() * 2 >= sample.len();
+    let is_typical = |model| sample.iter().filter(|value| alike(model, value)).count() >= 6;
     sample.into_iter().find(|model| (1..=pattern::MAX_LEN).contains(&model.len()) && is_typical(model))
 }
 
@@ -67,6 +69,9 @@ impl Encoder {
         depth: usize,
     ) -> Output {
         let (count, distinct) = (values.len(), dictionary.distinct.len());
+        if depth == 0 {
+            self.effort = PASSES * (count + total_len(values));
+        }
         if !self.may_search(values, depth) {
             return self.strings(values);
         }
@@ -167,22 +172,28 @@ impl Encoder {
 
     fn symbols(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
         let len = model(values, |model, value| model.len() == value.len())?.len();
-        let fits: Vec<bool> = values.iter().map(|value| value.len() == len).collect();
-        if fits.iter().filter(|&&fits| fits).count() * 4 < values.len() * 3 {
-            return None;
-        }
-        self.with_exceptions(values, fits.into_iter(), keys, depth, |values, _| {
-            pattern::write_symbols(Output::tagged(column::SYMBOLS), values)
-        })
+        self.with_exceptions(
+            values,
+            values.iter().map(|value| value.len() == len),
+            keys,
+            depth,
+            |values, _| pattern::write_symbols(Output::tagged(column::SYMBOLS), values),
+        )
     }
 
     fn templates(&mut self, values: Values, depth: usize) -> Option<Output> {
         let sample = sample(values);
-        let suits = |&find: &tokens::Finder| {
-            let readable = |value: &[u8]| !value.iter().take(64).any(|&byte| byte < b'\t');
-            sample.iter().filter(|value| readable(value) && tokens::cuts(find, value)).count() >= 3
+        if sample.iter().flat_map(|value| value.iter().take(64)).filter(|&&byte| byte < b'\t').count() > 1 {
+            return None;
+        }
+        let suits = |&(find, most_parts): &(tokens::Finder, usize)| {
+            let is_cut = |value: &&[u8]| (1..=most_parts).contains(&tokens::count_parts(find, value));
+            sample.into_iter().filter(is_cut).take(3).count() == 3
         };
-        let table = tokens::tabulate([tokens::words, tokens::numbers].into_iter().find(suits)?, values);
+        // A word with many numbers in it is base64 or the like, whose digits mean nothing.
+        let (find, _) =
+            [(tokens::words as _, usize::MAX), (tokens::numbers as _, 8)].into_iter().find(suits)?;
+        let table = tokens::tabulate(find, values);
         let mut out = Output::tagged(column::TEMPLATES);
         out.weight += table.cell_count() * CELL_BITS / 8;
         let (head, columns) = table.finish(self, depth + 1);

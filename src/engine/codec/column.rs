@@ -30,6 +30,8 @@ pub const TEMPLATES: u8 = 6;
 pub const MAX_DEPTH: usize = 8;
 pub const MAX_PARTS: usize = 8;
 
+// A plain tag is quicker to match on than one folded into a field.
+#[repr(u8)]
 pub enum Column {
     Strings(Strings),
     Decimals(Decimals),

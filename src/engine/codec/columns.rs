@@ -28,7 +28,6 @@ pub fn write(out: &mut Vec<u8>, rows: &Rows, encoder: &mut Encoder) {
         rows.fields(index).pairs().for_each(|(name, value)| _ = table.cell(name, 0, value));
         table.end_row(&[]);
     }
-    encoder.effort = 8 * rows.byte_len();
     let (head, columns) = table.finish(encoder, 0);
     for part in std::iter::once(head).chain(columns) {
         put_string(out, &part.into_part(&mut encoder.compressor));
@@ -68,18 +67,22 @@ impl Columns {
 
     #[inline]
     fn column(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
+        match self.parts[index].1.get() {
+            Some(Ok(column)) => Ok(column),
+            _ => self.decode(body, index),
+        }
+    }
+
+    #[cold]
+    fn decode(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
         let (range, column) = &self.parts[index];
-        let read = |input: &mut Input| {
-            let keys = |key| {
-                ensure(key < index.min(KEY_COLUMNS), BAD_KEY.0)?;
-                self.column(body, key)?.groups(&self.budget)
-            };
-            Column::read(input, self.table.counts[index], &keys, 0)
+        let keys = |key| {
+            ensure(key < index.min(KEY_COLUMNS), BAD_KEY.0)?;
+            self.column(body, key)?.groups(&self.budget)
         };
-        column
-            .get_or_init(|| Input::part(&body[range.clone()], &self.budget, read))
-            .as_ref()
-            .map_err(|&fault| fault)
+        let read = |input: &mut Input| Column::read(input, self.table.counts[index], &keys, 0);
+        let column = column.get_or_init(|| Input::part(&body[range.clone()], &self.budget, read));
+        column.as_ref().map_err(|&fault| fault)
     }
 
     /// Decodes every column.
@@ -103,9 +106,13 @@ impl Columns {
         let cells = self.table.row(row);
         let count = cells.len();
         for cell in cells {
-            let start = out.len();
+            let (column, start) = (self.column(body, cell.column)?, out.len());
+            if let Column::Strings(values) = column {
+                put_string(out, values.get(cell.index));
+                continue;
+            }
             out.push(0);
-            self.column(body, cell.column)?.append(cell.index, out);
+            column.append(cell.index, out);
             match out.len() - start - 1 {
                 len @ ..0x80 => out[start] = len as u8,
                 len => widen_prefix(out, start, len)?,

@@ -7,6 +7,7 @@
 //! A value is written with at least `width` digits before the point and `scale` after it. Then
 //! trailing zeros go, as many as may, and the point too if nothing follows it.
 
+use super::bits::bit_length;
 use super::numbers::{self, Key, Keys, NO_KEYS};
 use super::stream::{Input, Output};
 use crate::engine::wire::{Corrupt, ensure};
@@ -121,54 +122,48 @@ impl Decimals {
 
     #[inline]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
-        let (value, start) = (self.scaled[index] as i64, out.len());
-        let droppable = self.droppable.get(index).map_or(0, |&zeros| zeros as usize);
-        let (size, sign) = (value.unsigned_abs(), usize::from(value < 0));
-        // Room for the longest value, with the sign already in place.
-        out.extend_from_slice(&[b'-'; 48]);
-        let text = &mut out[start + sign..];
-        let (point, zeros) = if size < EIGHT_DIGITS && self.width + self.scale <= 8 {
-            self.spell_short(size, text)
-        } else {
-            self.spell_long(size, text)
-        };
-        text[point] = b'.';
-        let fraction = self.scale - zeros.min(droppable);
-        out.truncate(start + sign + point + fraction + usize::from(fraction > 0));
-    }
-
-    /// Writes the digits around a gap, with no branch. Returns the gap's place and the count of trailing zeros.
-    #[inline]
-    fn spell_short(&self, size: u64, text: &mut [u8]) -> (usize, usize) {
-        let (digits, whole) = (eight_digits(size), 8 - self.scale);
-        let skipped = (digits.trailing_zeros() as usize / 8).min(whole - self.width);
-        let from = |digit: usize| (digits | ZEROS).wrapping_shr(8 * digit as u32).to_le_bytes();
-        text[..8].copy_from_slice(&from(skipped));
-        text[whole - skipped + 1..][..8].copy_from_slice(&from(whole));
-        (whole - skipped, digits.leading_zeros() as usize / 8)
-    }
-
-    fn spell_long(&self, size: u64, text: &mut [u8]) -> (usize, usize) {
-        let (high, whole) = (size / EIGHT_DIGITS, 24 - self.scale);
-        let words = [high / EIGHT_DIGITS, high % EIGHT_DIGITS, size % EIGHT_DIGITS].map(eight_digits);
-        let mut digits = [0; 48];
-        for (place, word) in digits.chunks_exact_mut(8).zip(words) {
-            place.copy_from_slice(&(word | ZEROS).to_le_bytes());
+        let value = self.scaled[index] as i64;
+        let (mut digits, mut fraction) = (value.unsigned_abs(), self.scale);
+        for _ in 0..self.droppable.get(index).copied().unwrap_or(0) {
+            if !digits.is_multiple_of(10) {
+                break;
+            }
+            (digits, fraction) = (digits / 10, fraction - 1);
         }
-        let run = |bits: [u32; 3]| {
-            bits.iter().rev().fold(0, |run, &bits| if bits == 64 { run + 8 } else { bits as usize / 8 })
-        };
-        let skipped = run(words.map(u64::trailing_zeros)).min(whole - self.width);
-        text[..24].copy_from_slice(&digits[skipped..][..24]);
-        text[whole - skipped + 1..][..20].copy_from_slice(&digits[whole..][..20]);
-        (whole - skipped, run([words[2], words[1], words[0]].map(u64::leading_zeros)))
+        // 1233 / 4096 is about log10(2).
+        let estimate = (bit_length(digits | 1) * 1233) >> 12;
+        let count = (estimate + usize::from(digits >= POWERS[estimate])).max(self.width + fraction);
+        let (start, whole) = (out.len() + usize::from(value < 0), count - fraction);
+        // Room for the longest value and the excess of whole words, with the sign already in place.
+        out.extend_from_slice(&[b'-'; 48]);
+        let text = &mut out[start..];
+        if count <= 8 {
+            let word = eight_digits(digits);
+            text[..8].copy_from_slice(&(word >> (8 * (8 - count))).to_le_bytes());
+            text[whole + 1..][..8]
+                .copy_from_slice(&word.wrapping_shr(8 * (8 - fraction) as u32).to_le_bytes());
+        } else if count <= 16 {
+            let word = sixteen_digits(digits);
+            text[..16].copy_from_slice(&(word >> (8 * (16 - count))).to_le_bytes());
+            text[whole + 1..][..16]
+                .copy_from_slice(&word.wrapping_shr(8 * (16 - fraction) as u32).to_le_bytes());
+        } else {
+            text[..8]
+                .copy_from_slice(&(eight_digits(digits / POWERS[16]) >> (8 * (24 - count))).to_le_bytes());
+            text[count - 16..count].copy_from_slice(&sixteen_digits(digits % POWERS[16]).to_le_bytes());
+            text.copy_within(whole..count, whole + 1);
+        }
+        text[whole] = b'.';
+        out.truncate(start + count + usize::from(fraction > 0));
     }
 }
 
-const EIGHT_DIGITS: u64 = POWERS[8];
-const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
+#[inline]
+fn sixteen_digits(number: u64) -> u128 {
+    u128::from(eight_digits(number / POWERS[8])) | u128::from(eight_digits(number % POWERS[8])) << 64
+}
 
-/// The digits of a number below 10^8, one in each byte and the first in the lowest.
+/// The text of a number below 10^8, with its first digit in the lowest byte.
 ///
 /// Each step halves all lanes at once, dividing by way of a reciprocal.
 #[inline]
@@ -177,5 +172,5 @@ fn eight_digits(number: u64) -> u64 {
     let hundreds = ((fours * 5243) >> 19) & 0x7f_0000_007f;
     let twos = hundreds | (fours - hundreds * 100) << 16;
     let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (twos - tens * 10) << 8
+    tens | (twos - tens * 10) << 8 | u64::from_le_bytes([b'0'; 8])
 }

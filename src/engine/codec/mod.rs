@@ -83,10 +83,12 @@ impl Packer {
         }
         let mut body = Vec::new();
         columns::write(&mut body, rows, &mut self.0);
-        // Only decoding tells how much memory the columns take, and whether that is within the limit.
-        let decoded = Columns::read(&body, rows.len()).ok()?;
-        decoded.load(&body).ok()?;
-        Some((COLUMNS, decoded.heap_size(), body))
+        // Reading back tells how much memory the columns take, and that they are within the limit. It also
+        // means that no slip in the many encodings can ever cost an entry.
+        let (decoded, mut scratch) = (Columns::read(&body, rows.len()).ok()?, Vec::new());
+        let is_exact =
+            (0..rows.len()).all(|row| decoded.fields(&body, row, &mut scratch) == Ok(rows.fields(row)));
+        is_exact.then(|| (COLUMNS, decoded.heap_size(), body))
     }
 }
 

@@ -34,8 +34,8 @@ pub struct Compressor {
 impl Default for Compressor {
     fn default() -> Self {
         let mut context = CCtx::create();
-        for parameter in [CParameter::CompressionLevel(3), CParameter::HashLog(14), CParameter::ChainLog(14)]
-        {
+        let (level, shortest_match) = (CParameter::CompressionLevel(5), CParameter::MinMatch(6));
+        for parameter in [level, shortest_match, CParameter::HashLog(14), CParameter::ChainLog(14)] {
             context.set_parameter(parameter).expect("the parameter is in range");
         }
         Compressor { context, frame: Vec::new() }

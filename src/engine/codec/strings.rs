@@ -66,7 +66,7 @@ impl Strings {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
         let (end, start) = (self.bounds[index + 1] as usize, self.bounds[index] as usize);
         if end - start <= STRIDE {

@@ -64,9 +64,10 @@ pub fn numbers(text: &[u8], from: usize) -> Option<Range<usize>> {
     Some(if hex.len() >= 12 { hex } else { start..end })
 }
 
-/// Whether `find` cuts the value into more than itself.
-pub fn cuts(find: Finder, value: &[u8]) -> bool {
-    find(value, 0).is_some_and(|part| part.len() < value.len())
+/// How many parts `find` cuts out of the value, other than the whole of it.
+pub fn count_parts(find: Finder, value: &[u8]) -> usize {
+    let parts = std::iter::successors(find(value, 0), |last| find(value, last.end));
+    parts.filter(|part| part.len() < value.len()).count()
 }
 
 /// Makes a row of each value: its variable parts, labelled by the text before them.
