@@ -56,7 +56,7 @@ pub fn is_full(entries: usize, row_bytes: usize) -> bool {
     entries >= MAX_ENTRIES || row_bytes + average > target - target % class_step
 }
 
-/// Turns rows into blocks. Holds a zstd context of a few hundred kilobytes.
+/// Turns rows into blocks. Holds up to a megabyte for zstd, so drop it when idle.
 #[derive(Default)]
 pub struct Packer(Encoder);
 
