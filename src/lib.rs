@@ -2,4 +2,5 @@
 //!
 //! Three layers, with arrows one way: `host` → `command` → `engine`. See `docs/architecture.md`.
 
+pub mod command;
 pub mod engine;

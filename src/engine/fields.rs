@@ -76,6 +76,13 @@ pub struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
+    /// The most that one entry or one batch may hold, as in native streams.
+    pub const MAX_BYTES: usize = 1 << 30;
+
+    pub fn fits(self) -> bool {
+        self.names.count > 0 && self.names.bytes.len() + self.values.bytes.len() <= Self::MAX_BYTES
+    }
+
     /// Bytes of names and values, as sent.
     pub fn size(self) -> u64 {
         self.names.size() + self.values.size()
@@ -100,6 +107,10 @@ pub struct OwnedFields {
 }
 
 impl OwnedFields {
+    pub fn heap_size(&self) -> usize {
+        super::memory::allocated(self.bytes.len())
+    }
+
     pub fn get(&self) -> Fields<'_> {
         let (names, values) = self.bytes.split_at(self.names_len as usize);
         let count = self.count as usize;
@@ -111,5 +122,42 @@ impl From<Fields<'_>> for OwnedFields {
     fn from(Fields { names, values }: Fields) -> Self {
         let bytes = [names.bytes, values.bytes].concat().into();
         OwnedFields { count: names.count as u32, names_len: names.bytes.len() as u32, bytes }
+    }
+}
+
+/// One or more entries with the same field names: the values of each, one entry after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Batch<'a> {
+    names: List<'a>,
+    values: List<'a>,
+}
+
+impl<'a> Batch<'a> {
+    /// Fails unless the values make whole entries, within [`Fields::MAX_BYTES`] in all.
+    pub fn new(names: List<'a>, values: List<'a>) -> Option<Self> {
+        let batch = Batch { names, values };
+        let is_whole = names.count > 0 && values.count > 0 && values.count.is_multiple_of(names.count);
+        let bytes =
+            || names.bytes.len().saturating_mul(batch.count() as usize).saturating_add(values.bytes.len());
+        (is_whole && bytes() <= Fields::MAX_BYTES).then_some(batch)
+    }
+
+    pub fn lists(self) -> (List<'a>, List<'a>) {
+        (self.names, self.values)
+    }
+
+    pub fn count(self) -> u64 {
+        (self.values.count / self.names.count) as u64
+    }
+
+    pub fn entries(self) -> impl Iterator<Item = Fields<'a>> {
+        let Batch { names, mut values } = self;
+        std::iter::from_fn(move || Some(Fields { names, values: values.split_off(names.count)? }))
+    }
+}
+
+impl<'a> From<Fields<'a>> for Batch<'a> {
+    fn from(Fields { names, values }: Fields<'a>) -> Self {
+        Batch { names, values }
     }
 }

@@ -1,0 +1,139 @@
+//! One run of a command, and the path that every write takes.
+
+use std::cell::{Cell, RefCell};
+
+use super::error::{Error, Outcome};
+use super::reply::Reply;
+use super::server::{Origin, Replication, Server};
+use crate::engine::group::Group;
+use crate::engine::plan::Txn;
+use crate::engine::report::Report;
+use crate::engine::stream::Stream;
+
+/// Buffers that outlive a call, so that the common commands allocate nothing.
+#[derive(Default)]
+pub struct Scratch {
+    journal: RefCell<(Vec<u8>, Report)>,
+    pub(super) lists: RefCell<Vec<u8>>,
+}
+
+const KEPT_BYTES: usize = 16 << 10;
+const KEPT_IDS: usize = 256;
+/// Beyond this many arguments, a record is cheaper to write to an AOF or a replica than the command is.
+const MOST_VERBATIM_ARGS: usize = 12;
+
+pub struct Call<'a> {
+    /// The command's name comes first.
+    pub(super) args: &'a [&'a [u8]],
+    pub(super) server: &'a dyn Server,
+    pub(super) reply: &'a dyn Reply,
+    pub(super) scratch: &'a Scratch,
+    is_verbatim: Cell<bool>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        args: &'a [&'a [u8]],
+        server: &'a dyn Server,
+        reply: &'a dyn Reply,
+        scratch: &'a Scratch,
+    ) -> Self {
+        Call { args, server, reply, scratch, is_verbatim: Cell::new(false) }
+    }
+
+    /// Looks at a key's stream, if it has one.
+    #[inline]
+    pub(super) fn read<T>(&self, key: usize, look: impl FnOnce(Option<&Stream>) -> Outcome<T>) -> Outcome<T> {
+        let (mut look, mut outcome) = (Some(look), None);
+        self.server.read(key, &mut |stream| outcome = look.take().map(|look| look(stream)))?;
+        outcome.expect("the server calls back once")
+    }
+
+    /// Looks at the group named after the key.
+    pub(super) fn read_group<T>(
+        &self,
+        key: usize,
+        missing: fn(&[u8], &[u8]) -> Error,
+        look: impl FnOnce(&Stream, &Group) -> Outcome<T>,
+    ) -> Outcome<T> {
+        self.read(key, |stream| {
+            match stream.and_then(|stream| Some((stream, stream.group(self.args[key + 1])?))) {
+                Some((stream, group)) => look(stream, group),
+                None => Err(missing(self.args[key], self.args[key + 1])),
+            }
+        })
+    }
+
+    /// Catches a key's stream up with the clock, then runs `plan` on it and replicates what that commits. For a missing
+    /// key, `plan` is given `true` and an empty stream, which is kept if it commits `Create` first and then succeeds.
+    #[inline]
+    pub(super) fn write<T>(&self, key: usize, plan: impl FnOnce(&mut Txn, bool) -> Outcome<T>) -> Outcome<T> {
+        let (mut plan, mut outcome) = (Some(plan), None);
+        self.server.write(key, &mut |stream, is_missing| {
+            let (now, (record, report)) = (self.server.now(), &mut *self.scratch.journal.borrow_mut());
+            let mut has_changed = false;
+            if stream.deadline(now) <= now && self.server.origin() == Origin::Client {
+                let is_blocked = |group: &[u8], consumer: &[u8]| {
+                    self.server.blocked_readers(key, group, Some(consumer)) > 0
+                };
+                Txn::run(stream, now, record, report, |txn| txn.catch_up(&is_blocked));
+                has_changed = self.publish(key, record);
+            }
+            outcome =
+                plan.take().map(|plan| Txn::run(stream, now, record, report, |txn| plan(txn, is_missing)));
+            if is_missing && matches!(outcome, Some(Err(_))) {
+                record.clear();
+            }
+            has_changed |= self.publish(key, record);
+            let events = report.events;
+            report.reset(KEPT_IDS);
+            has_changed.then_some(events)
+        })?;
+        outcome.expect("the server calls back once")
+    }
+
+    /// Runs `plan` with the name of the group that follows the key.
+    #[inline]
+    pub(super) fn write_group<T>(
+        &self,
+        key: usize,
+        missing: fn(&[u8], &[u8]) -> Error,
+        plan: impl FnOnce(&mut Txn, &[u8]) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let name = self.args[key + 1];
+        self.write(key, |txn, _| match txn.stream().group(name) {
+            Some(_) => plan(txn, name),
+            None => Err(missing(self.args[key], name)),
+        })
+    }
+
+    /// The timer's stand-in for a write command.
+    pub fn catch_up(&self, key: usize) -> Outcome {
+        self.write(key, |_, _| Ok(()))
+    }
+
+    /// Promises that the outcome follows from the arguments and the logical state alone.
+    pub(super) fn allow_verbatim(&self) {
+        self.is_verbatim.set(self.args.len() <= MOST_VERBATIM_ARGS);
+    }
+
+    /// Says whether there was anything to replicate.
+    #[inline]
+    fn publish(&self, key: usize, record: &mut Vec<u8>) -> bool {
+        if record.is_empty() {
+            return false;
+        }
+        self.server.replicate(
+            key,
+            if self.is_verbatim.get() { Replication::Verbatim(record) } else { Replication::Record(record) },
+        );
+        recycle(record);
+        true
+    }
+}
+
+#[inline]
+pub(super) fn recycle(buffer: &mut Vec<u8>) {
+    buffer.clear();
+    buffer.shrink_to(KEPT_BYTES);
+}

@@ -1,0 +1,139 @@
+//! `CLAIM` and `AUTOCLAIM`.
+
+use super::args::{self, Args, IdList};
+use super::call::Call;
+use super::error::{Error, Outcome};
+use super::settings::check_cursor;
+use crate::engine::group::{Assignment, Change, Recount};
+use crate::engine::id::Id;
+use crate::engine::pending::Record;
+use crate::engine::plan::{Delivery, Txn};
+
+const DEFAULT_AUTOCLAIM_COUNT: u64 = 100;
+/// `AUTOCLAIM` looks at this many records for each one it may claim.
+const ATTEMPTS_PER_CLAIM: u64 = 10;
+
+struct Claim<'a> {
+    how: Assignment<'a>,
+    just_id: bool,
+    last_id: Option<Id>,
+}
+
+fn parse_claim<'a>(mut args: Args, mut how: Assignment<'a>) -> Outcome<Claim<'a>> {
+    let (mut just_id, mut last_id, mut retry_count, now) = (false, None, -1, how.at as i64);
+    while !args.is_empty() {
+        // A time in the future, or before the epoch, stands for now.
+        let idle_since = |time: i64| if (0..=now).contains(&time) { (now - time) as u64 } else { 0 };
+        if args.flag("FORCE", 0) {
+            how.force = true;
+        } else if args.flag("JUSTID", 0) {
+            just_id = true;
+        } else if let Some(idle) = args.option("IDLE") {
+            how.idle_ms = idle_since(
+                now.saturating_sub(args::number_or(idle, "ERR Invalid IDLE option argument for XCLAIM")?),
+            );
+        } else if let Some(time) = args.option("TIME") {
+            how.idle_ms = idle_since(args::number_or(time, "ERR Invalid TIME option argument for XCLAIM")?);
+        } else if let Some(count) = args.option("RETRYCOUNT") {
+            retry_count = args::number_or(count, "ERR Invalid RETRYCOUNT option argument for XCLAIM")?;
+        } else if let Some(id) = args.option("LASTID") {
+            last_id = Some(args::id(id)?);
+        } else {
+            return Err(Error::quoting("ERR Unrecognized XCLAIM option '{}'", &[args.word()]));
+        }
+    }
+    how.recount = match u64::try_from(retry_count) {
+        Ok(deliveries) => Recount::Set { deliveries },
+        Err(_) if just_id => Recount::Keep,
+        Err(_) => Recount::Increment,
+    };
+    Ok(Claim { how, just_id, last_id })
+}
+
+pub fn claim(call: &Call) -> Outcome {
+    call.write_group(1, Error::no_key_or_group, |txn, name| {
+        let min_idle_ms =
+            args::number_or(call.args[4], "ERR Invalid min-idle-time argument for XCLAIM")?.max(0) as u64;
+        let ids: IdList = call.args[5..].iter().map_while(|word| args::id(word).ok()).collect();
+        let to = Delivery { group: name, consumer: call.args[3] };
+        let Claim { how, just_id, last_id } =
+            parse_claim(Args(&call.args[5 + ids.len()..]), to.assignment(txn.now()))?;
+        if let Some(cursor) = last_id.filter(|&id| id > txn.group(name).cursor()) {
+            check_cursor(txn.stream(), name, cursor, false)?;
+            txn.change(name, Change::RaiseCursor { cursor });
+        }
+        for run in args::ascending_runs(&ids) {
+            let (group, mut entries) = (txn.group(name), txn.stream().log().cursor());
+            let candidate = |&id: &Id| match group.pending().get(id) {
+                Some(record) => (record.has_idled(min_idle_ms, how.at) || !group.has_body(id, &mut entries))
+                    .then_some(record),
+                None => how.force.then_some(Record { id, ..Record::default() }),
+            };
+            let mut records: Vec<Record> = run.iter().filter_map(candidate).collect();
+            drop(entries);
+            txn.weed(name, &mut records, how.recount);
+            txn.assign(name, how, &records);
+        }
+        txn.change(name, Change::Seen { consumer: how.consumer, at: how.at });
+        reply_claimed(call, txn, name, just_id);
+        Ok(())
+    })
+}
+
+fn reply_claimed(call: &Call, txn: &Txn, name: &[u8], just_id: bool) {
+    if just_id {
+        return call.reply.ids(txn.delivered());
+    }
+    let (group, mut entries) = (txn.group(name), txn.stream().log().cursor());
+    call.reply.array(txn.delivered().len());
+    txn.delivered().iter().for_each(|&id| call.reply.entry_in(2, id, group.body(id, &mut entries)));
+}
+
+pub fn autoclaim(call: &Call) -> Outcome {
+    let min_idle_ms =
+        args::number_or(call.args[4], "ERR Invalid min-idle-time argument for XAUTOCLAIM")?.max(0) as u64;
+    let start = args::start(call.args[5])?;
+    let (mut args, mut most, mut just_id) = (Args(&call.args[6..]), DEFAULT_AUTOCLAIM_COUNT, false);
+    while !args.is_empty() {
+        if let Some(count) = args.option("COUNT") {
+            let count = args::integer(count).filter(|count| (1..=i64::MAX / 16).contains(count));
+            most = count.ok_or(Error::new("ERR COUNT must be > 0"))? as u64;
+        } else if args.flag("JUSTID", 0) {
+            just_id = true;
+        } else {
+            return Err(Error::SYNTAX);
+        }
+    }
+    call.write_group(1, Error::no_key_or_group, |txn, name| {
+        let mut how = Delivery { group: name, consumer: call.args[3] }.assignment(txn.now());
+        if just_id {
+            how.recount = Recount::Keep;
+        }
+        let (mut records, next) = idle_records(txn, name, start, min_idle_ms, most);
+        let gone = txn.weed(name, &mut records, how.recount);
+        txn.assign(name, how, &records);
+        txn.change(name, Change::Seen { consumer: how.consumer, at: how.at });
+        call.reply.array(3);
+        call.reply.id(next);
+        reply_claimed(call, txn, name, just_id);
+        call.reply.ids(&gone);
+        Ok(())
+    })
+}
+
+/// Up to `most` records from `start` on that are idle enough or have lost their entries, and where to go on.
+fn idle_records(txn: &Txn, name: &[u8], start: Id, min_idle_ms: u64, most: u64) -> (Vec<Record>, Id) {
+    let (group, now, mut entries) = (txn.group(name), txn.now(), txn.stream().log().cursor());
+    let mut records = group.pending().from(start);
+    let is_taken = |record: &Record| {
+        (record.has_idled(min_idle_ms, now) && !record.is_in_backoff(now))
+            || !group.has_body(record.id, &mut entries)
+    };
+    let taken = records
+        .by_ref()
+        .take((most * ATTEMPTS_PER_CLAIM) as usize)
+        .filter(is_taken)
+        .take(most as usize)
+        .collect();
+    (taken, records.next().map_or(Id::MIN, |record| record.id))
+}

@@ -1,0 +1,94 @@
+//! `DEAD LIST`, `RETRY`, `DROP` and `MOVE`.
+
+use super::args::{self, Args, IdList};
+use super::call::Call;
+use super::error::{Error, Outcome, require};
+use crate::engine::fields::{Batch, OwnedFields};
+use crate::engine::group::{Change, Group};
+use crate::engine::id::Id;
+use crate::engine::plan::Append;
+
+const KEY: usize = 2;
+const DESTINATION: usize = 4;
+
+pub fn list(call: &Call) -> Outcome {
+    let range = args::interval(call.args[4], call.args[5])?;
+    let most = Args(&call.args[6..]).last_count()?;
+    call.read_group(KEY, Error::no_key_or_group, |_, group| {
+        let letters = || {
+            group.dead().range(*range.start()..).take_while(|dead| dead.0 <= range.end()).take(most as usize)
+        };
+        call.reply.array(letters().count());
+        for (&id, letter) in letters() {
+            call.reply.entry_in(5, id, Some(letter.fields.get()));
+            call.reply.count(letter.deliveries);
+            call.reply.count(letter.died_at);
+            call.reply.bulk(&letter.reason);
+        }
+        Ok(())
+    })
+}
+
+/// Makes a change to the dead letters that `ALL` or `IDS` picks, and replies with their number.
+fn change_picked(
+    call: &Call,
+    change: impl for<'a> FnOnce(&Group, &'a [Id], u64) -> Outcome<Change<'a>>,
+) -> Outcome {
+    const OPTIONS: &str = "ALL, or IDS n id..., and nothing after";
+    let mut args = Args(&call.args[4..]);
+    let ids = args.flag("IDS", 1).then(|| args.id_list()).transpose()?;
+    if (ids.is_none() && !args.flag("ALL", 0)) || !args.is_empty() {
+        return Err(args.unknown(OPTIONS));
+    }
+    let changed = call.write_group(KEY, Error::no_key_or_group, |txn, name| {
+        let group = txn.group(name);
+        let mut ids: IdList = ids.unwrap_or_else(|| group.dead().keys().copied().collect());
+        // Under ORDERBY the first to come back takes the turn.
+        ids.sort_unstable();
+        Ok(txn.change(name, change(group, &ids, txn.now())?))
+    })?;
+    call.reply.count(changed);
+    Ok(())
+}
+
+pub fn retry(call: &Call) -> Outcome {
+    change_picked(call, |group, ids, at| match group.policy().has_lease() {
+        true => Ok(Change::Revive { at, ids: ids.into() }),
+        false => Err(Error::needs_lease("DEAD RETRY")),
+    })
+}
+
+pub fn drop(call: &Call) -> Outcome {
+    change_picked(call, |_, ids, _| Ok(Change::DropDead { ids: ids.into() }))
+}
+
+pub fn move_to(call: &Call) -> Outcome {
+    let most = Args(&call.args[5..]).last_count()?;
+    require(
+        call.args[KEY] != call.args[DESTINATION],
+        "ERR the destination must be another stream: use DEAD RETRY for this one",
+    )?;
+    let (ids, copies): (Vec<Id>, Vec<OwnedFields>) =
+        call.write_group(KEY, Error::no_key_or_group, |txn, name| {
+            Ok(txn
+                .group(name)
+                .dead()
+                .iter()
+                .take(most as usize)
+                .map(|(&id, letter)| (id, letter.fields.clone()))
+                .unzip())
+        })?;
+    let batches: Vec<Batch> = copies.iter().map(|fields| fields.get().into()).collect();
+    call.write(DESTINATION, |txn, is_missing| {
+        require(!is_missing, "ERR no such key: the destination must be an existing stream")?;
+        if !batches.is_empty() {
+            txn.append(&Append { batches: &batches, ..Append::default() })?;
+        }
+        Ok(())
+    })?;
+    call.write_group(KEY, Error::no_key_or_group, |txn, name| {
+        Ok(txn.change(name, Change::DropDead { ids: ids[..].into() }))
+    })?;
+    call.reply.count(ids.len() as u64);
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! The commands: parsing, planning calls and replies. Reaches the server only through [`Server`] and [`Reply`].
+#![forbid(unsafe_code)]
+
+mod ack;
+mod add;
+mod apply;
+mod args;
+mod call;
+mod claim;
+mod dead;
+mod delete;
+mod error;
+mod group;
+mod help;
+mod info;
+mod pending;
+mod policy;
+mod range;
+mod read;
+mod reply;
+mod schedule;
+mod server;
+mod settings;
+mod stats;
+pub mod syntax;
+pub mod table;
+
+pub use self::call::{Call, Scratch};
+pub use self::error::{Error, Outcome};
+pub use self::reply::{Reply, Shape};
+pub use self::server::{Dialect, Origin, Replication, Server, Wait, Want, Writing};

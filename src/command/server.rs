@@ -1,0 +1,70 @@
+//! What the commands need from the server they run in. A key is named by its position among the arguments.
+
+use smallvec::SmallVec;
+
+use super::error::{Error, Outcome};
+use crate::engine::id::Id;
+use crate::engine::report::Events;
+use crate::engine::stream::Stream;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Client,
+    /// The primary, a migrating slot or the AOF: the choices were made elsewhere, and the clock has no say.
+    Replication,
+}
+
+/// Which fields the server's own `XINFO` has beyond those of Redis 7.0.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dialect {
+    pub has_active_time: bool,
+    pub has_idmp: bool,
+    pub has_nack: bool,
+}
+
+pub enum Replication<'a> {
+    /// `XS.APPLY key record`.
+    Record(&'a [u8]),
+    /// The command as it was sent, which has the same outcome as this record. The server may send either.
+    Verbatim(&'a [u8]),
+}
+
+/// What a blocked reader waits for on one key.
+#[derive(Clone, Copy, Debug)]
+pub enum Want<'a> {
+    EntryAfter(Id),
+    Delivery { group: &'a [u8], consumer: &'a [u8], claim_idle_ms: Option<u64> },
+}
+
+pub struct Wait<'a> {
+    /// 0 is for ever.
+    pub timeout_ms: u64,
+    pub keys: SmallVec<[(usize, Want<'a>); 1]>,
+}
+
+/// Is given a key's stream, or an empty one and `true` if the key is missing. Returns what happened, if anything
+/// changed; a missing key is created only then.
+pub type Writing<'a> = &'a mut dyn FnMut(&mut Stream, bool) -> Option<Events>;
+
+pub trait Server {
+    fn now(&self) -> u64;
+    fn origin(&self) -> Origin;
+    fn dialect(&self) -> Dialect;
+    /// The server's `stream-node-max-entries`, by which `~` trims go.
+    fn trim_step(&self) -> u64;
+
+    /// Calls `look` once, unless the key holds another type.
+    fn read(&self, key: usize, look: &mut dyn FnMut(Option<&Stream>)) -> Outcome;
+    /// Calls `change` once, unless the key holds another type.
+    fn write(&self, key: usize, change: Writing) -> Outcome;
+    fn replicate(&self, key: usize, what: Replication);
+    /// Takes note of a replicated record that could not be applied.
+    fn report_divergence(&self, key: usize, cause: &Error);
+
+    /// Blocks the client without a reply, to run the command again later. Says whether the client may block.
+    fn block(&self, wait: &Wait) -> bool;
+    /// When the command is being run again: the ID that each plain read was waiting after.
+    fn resumed(&self) -> Option<&[Id]>;
+    /// The readers blocked on a group, or on one of its consumers.
+    fn blocked_readers(&self, key: usize, group: &[u8], consumer: Option<&[u8]>) -> u64;
+}

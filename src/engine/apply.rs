@@ -1,0 +1,246 @@
+//! The one way to change a stream. Chooses nothing: the outcome follows from the effect and the logical state.
+
+use super::dedup::DedupSettings;
+use super::effect::{Effect, Totals};
+use super::fields::Batch;
+use super::group::{Change, Group, Scene};
+use super::id::Id;
+use super::log::{Load, Trust};
+use super::report::{Event, Report};
+use super::retention::{Goal, Settings, Sweep};
+use super::roster::Span;
+use super::schedule::Booking;
+use super::stream::Stream;
+use super::wire::{Corrupt, ensure};
+
+const NO_GROUP: Corrupt = Corrupt("a group does not exist");
+
+impl Stream {
+    /// Applies one effect and returns how many things it changed. An error, or 0, means that nothing changed.
+    /// Each run of effects must end with [`Stream::conclude`].
+    #[inline]
+    pub(super) fn apply(
+        &mut self,
+        effect: &Effect,
+        trust: Trust,
+        report: &mut Report,
+    ) -> Result<u64, Corrupt> {
+        report.wants_finished =
+            self.retention.edited().is_some_and(|it| it.settings.drops_finished || it.sweep.has_begun());
+        let already_finished = report.finished.len();
+        let changed = self.apply_effect(effect, trust, report);
+        if report.finished.len() > already_finished {
+            self.retention.edit().sweep.note(&report.finished[already_finished..]);
+        }
+        changed
+    }
+
+    /// Carries out `RETAIN UNACKED`. It comes last, so that a read without acknowledgement can still reply.
+    #[inline]
+    pub(super) fn conclude(&mut self, report: &mut Report) {
+        if !report.finished.is_empty() && self.settings().drops_finished && self.roster.count() > 0 {
+            report.finished.sort_unstable();
+            report.finished.retain(|&id| !self.roster.needs(id));
+            if self.log.remove(&report.finished) > 0 {
+                report.events.insert(Event::Trimmed);
+            }
+        }
+        report.finished.clear();
+    }
+
+    #[inline]
+    fn apply_effect(&mut self, effect: &Effect, trust: Trust, report: &mut Report) -> Result<u64, Corrupt> {
+        let (changed, event) = match *effect {
+            Effect::Create => (1, Some(Event::Created)),
+            Effect::Append { first, batch } => (self.append(first, batch)?, Some(Event::Added)),
+            Effect::Delete { ref ids } => (self.delete(ids, report), Some(Event::Deleted)),
+            Effect::Trim { count } => (self.trim(count, report)?, Some(Event::Trimmed)),
+            Effect::Evict { ref ids } => (self.remove(ids, report), Some(Event::Trimmed)),
+            Effect::ForgetThrough { id } => {
+                let mut changed = 0;
+                self.roster.edit_each(
+                    |_| true,
+                    |group| changed += u64::from(group.forget_through(id, &self.log, report)),
+                );
+                (changed, None)
+            }
+            Effect::SetMarks { marks } => {
+                ensure(!self.log.goes_past(marks.last_id), "the last ID is below an entry")?;
+                self.marks = marks;
+                self.reconsider(report);
+                (1, Some(Event::LastIdSet))
+            }
+            Effect::CreateGroup { name, cursor, entries_read } => {
+                let position = self.roster.position(name).err().ok_or(Corrupt("a group exists already"))?;
+                self.roster.insert(position, Group::new(name, cursor, entries_read));
+                self.reconsider(report);
+                (1, Some(Event::GroupCreated))
+            }
+            Effect::DestroyGroup { name } => {
+                self.roster.remove(self.roster.position(name).map_err(|_| NO_GROUP)?);
+                self.reconsider(report);
+                (1, Some(Event::GroupDestroyed))
+            }
+            Effect::Group { name, ref change } => (self.change_group(name, change, report)?, None),
+            Effect::Configure { settings } => {
+                self.set_settings(settings);
+                self.reconsider(report);
+                (1, Some(Event::Configured))
+            }
+            Effect::Reject { count } => {
+                self.retention.edit().rejected = self.rejected().saturating_add(count);
+                (count, None)
+            }
+            Effect::Schedule { ticket, due, fields } => {
+                (self.schedule.edit().add(Booking { due, ticket }, fields).into(), Some(Event::Scheduled))
+            }
+            Effect::Unschedule { ref tickets } => {
+                let taken = tickets.iter().filter_map(|&ticket| self.schedule.edited_mut()?.take(ticket));
+                (taken.count() as u64, Some(Event::Scheduled))
+            }
+            Effect::Fire { id } => (self.fire(id)?, Some(Event::Added)),
+            Effect::ConfigureDedup { settings } => (self.configure_dedup(settings)?, None),
+            Effect::Remember { producer, token, memo } => {
+                (self.dedup.edit().remember(producer, token, memo).into(), None)
+            }
+            Effect::Duplicate => {
+                self.dedup.edit().duplicates = self.dedup.duplicates.saturating_add(1);
+                (1, None)
+            }
+            Effect::ExpireMemos { before, most } => {
+                (self.dedup.edited_mut().map_or(0, |it| it.expire(before, most)), None)
+            }
+            Effect::RestoreBlock { ref block } => {
+                (self.log.restore_block(block, self.marks.last_id, trust).map(|()| 1)?, None)
+            }
+            Effect::RestoreRows { ref rows } => {
+                (self.log.restore_rows(rows, self.marks.last_id).map(|()| 1)?, None)
+            }
+            Effect::RestoreTotals { ref totals } => (self.restore_totals(totals).map(|()| 1)?, None),
+        };
+        if let Some(event) = event.filter(|_| changed > 0) {
+            report.events.insert(event);
+        }
+        Ok(changed)
+    }
+
+    #[inline]
+    fn append(&mut self, first: Id, batch: Batch) -> Result<u64, Corrupt> {
+        let last = self.batch_id(first, batch.count() - 1).filter(|_| first > self.marks.last_id);
+        self.marks.last_id = last.ok_or(Corrupt("an entry's ID is not above the last"))?;
+        self.marks.added = self.marks.added.saturating_add(batch.count());
+        for (offset, fields) in (0..).zip(batch.entries()) {
+            self.log.push(self.batch_id(first, offset).expect("the last ID exists"), fields);
+        }
+        Ok(batch.count())
+    }
+
+    fn fire(&mut self, id: Id) -> Result<u64, Corrupt> {
+        let booking = self.schedule.first().filter(|_| id > self.marks.last_id);
+        let fields = booking.and_then(|booking| self.schedule.edit().take(booking.ticket));
+        self.append(id, fields.ok_or(Corrupt("no scheduled entry can take that ID"))?.get().into())
+    }
+
+    fn delete(&mut self, ids: &[Id], report: &mut Report) -> u64 {
+        let mut entries = self.log.cursor();
+        let top = ids
+            .iter()
+            .rev()
+            .fold(self.marks.max_deleted, |top, &id| if id > top && entries.find(id) { id } else { top });
+        drop(entries);
+        self.marks.max_deleted = top;
+        self.remove(ids, report)
+    }
+
+    fn remove(&mut self, ids: &[Id], report: &mut Report) -> u64 {
+        let removed = self.log.remove(ids);
+        if removed > 0 {
+            let has_lease = |group: &Group| group.policy().has_lease();
+            self.roster
+                .edit_each(has_lease, |group| ids.iter().for_each(|&id| group.entry_deleted(id, report)));
+        }
+        removed
+    }
+
+    fn trim(&mut self, count: u64, report: &mut Report) -> Result<u64, Corrupt> {
+        ensure(count > 0 && count <= self.log.len(), "a trim does not fit the stream's length")?;
+        if let Some((_, finished_through)) = self.roster.slowest()
+            && finished_through < self.log.nth_ceiling(count)
+        {
+            let through = self.log.nth_id(count);
+            let is_affected = |group: &Group| {
+                group.cursor() < through || group.first_unsettled().is_some_and(|id| id <= through)
+            };
+            self.roster
+                .edit_each(is_affected, |group| group.entries_trimmed(&self.log, count, through, report));
+        }
+        self.log.remove_oldest(count, self.settings().max_bytes > 0);
+        Ok(count)
+    }
+
+    #[inline]
+    fn change_group(&mut self, name: &[u8], change: &Change, report: &mut Report) -> Result<u64, Corrupt> {
+        let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
+        let after = self.roster.at(position).cursor();
+        let mut scene = Scene { log: &self.log, marks: &self.marks, report };
+        let changed = self.roster.edit(position, |group| group.apply(change, &mut scene))?;
+        let through = self.roster.at(position).cursor();
+        match change {
+            Change::Deliver { .. } if through > after => {
+                self.roster.note_delivered(Span { after, through }, &self.log)
+            }
+            Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => self.reconsider(report),
+            _ => {}
+        }
+        Ok(changed)
+    }
+
+    /// After a change that may leave any entry finished.
+    fn reconsider(&mut self, report: &mut Report) {
+        let Some(retention) = self.retention.edited_mut() else { return };
+        retention.sweep = Sweep::NEW;
+        if retention.settings.drops_finished && self.roster.count() > 0 {
+            let spare =
+                self.spare(Goal { load: Load { count: u64::MAX, bytes: 0 }, ..Goal::default() }, 0, u64::MAX);
+            self.log.remove_oldest(spare.oldest, self.settings().max_bytes > 0);
+            if spare.oldest + self.log.remove(&spare.others) > 0 {
+                report.events.insert(Event::Trimmed);
+            }
+            self.retention.edit().sweep = Sweep::NEW;
+        }
+    }
+
+    fn set_settings(&mut self, settings: Settings) {
+        if settings != *self.settings() {
+            self.retention.edit().settings = settings;
+            self.log.settle_bytes();
+        }
+    }
+
+    fn configure_dedup(&mut self, settings: DedupSettings) -> Result<u64, Corrupt> {
+        let is_valid = DedupSettings::DURATIONS_S.contains(&settings.duration_s)
+            && DedupSettings::MAX_SIZES.contains(&settings.max_size);
+        ensure(is_valid, "an IDMP setting is out of range")?;
+        let is_new = settings != self.dedup.settings();
+        if is_new {
+            self.dedup.edit().configure(settings);
+        }
+        Ok(is_new.into())
+    }
+
+    fn restore_totals(&mut self, totals: &Totals) -> Result<(), Corrupt> {
+        let bounds = totals.delivered.iter().flat_map(|span| [span.after, span.through]);
+        ensure(bounds.is_sorted_by(|one, next| one < next), "delivered ranges are out of order")?;
+        ensure(totals.last_ticket >= self.schedule.last_ticket, "a ticket is above the last")?;
+        self.roster.set_delivered(&totals.delivered);
+        self.set_settings(totals.settings);
+        if totals.last_ticket > 0 {
+            self.schedule.edit().last_ticket = totals.last_ticket;
+        }
+        if (totals.remembered, totals.duplicates) != (self.dedup.remembered, self.dedup.duplicates) {
+            let dedup = self.dedup.edit();
+            (dedup.remembered, dedup.duplicates) = (totals.remembered, totals.duplicates);
+        }
+        Ok(())
+    }
+}

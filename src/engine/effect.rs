@@ -1,0 +1,90 @@
+//! Every way in which a stream can change, and the record that carries changes to replicas, the AOF and the RDB.
+//!
+//! ```text
+//! record = format version (1 byte), effect…
+//! ```
+
+use super::dedup::{DedupSettings, Memo};
+use super::fields::{Batch, Fields};
+use super::format::{Format, Ids, format_enum, format_struct};
+use super::group::Change;
+use super::id::Id;
+use super::log::{StoredBlock, StoredRows};
+use super::retention::Settings;
+use super::roster::Span;
+use super::stream::Marks;
+use super::wire::{Corrupt, Reader, ensure};
+
+/// The version of records, and of the data type in an RDB.
+pub const FORMAT_VERSION: u8 = 1;
+pub const NEWER_FORMAT: Corrupt =
+    Corrupt("it was written in a newer format: upgrade the module on this server");
+
+format_enum! {
+    pub enum Effect<'a> {
+        /// Makes the key. Only ever first.
+        1 => Create,
+        /// The entries get consecutive IDs from `first`.
+        2 => Append { first: Id, batch: Batch<'a> },
+        /// A deletion by ID, which moves `max-deleted-entry-id`.
+        3 => Delete { ids: Ids<'a> },
+        /// A trim or limit drops the oldest entries.
+        4 => Trim { count: u64 },
+        /// A trim or limit drops entries that no group needs.
+        5 => Evict { ids: Ids<'a> },
+        /// Every group drops its pending records up to this ID whose entries are gone.
+        6 => ForgetThrough { id: Id },
+        7 => SetMarks { marks: Marks },
+        8 => CreateGroup { name: &'a [u8], cursor: Id, entries_read: Option<u64> },
+        9 => DestroyGroup { name: &'a [u8] },
+        10 => Group { name: &'a [u8], change: Change<'a> },
+        11 => Configure { settings: Settings },
+        /// Appends were refused for lack of room.
+        12 => Reject { count: u64 },
+        13 => Schedule { ticket: u64, due: u64, fields: Fields<'a> },
+        14 => Unschedule { tickets: Vec<u64> },
+        /// Appends the scheduled entry that is due first.
+        15 => Fire { id: Id },
+        16 => ConfigureDedup { settings: DedupSettings },
+        17 => Remember { producer: &'a [u8], token: &'a [u8], memo: Memo },
+        /// An append was recognised as a repeat.
+        18 => Duplicate,
+        /// Forgets the oldest `most` appends that were made before this time.
+        19 => ExpireMemos { before: u64, most: u64 },
+        20 => RestoreBlock { block: StoredBlock<'a> },
+        21 => RestoreRows { rows: StoredRows<'a> },
+        22 => RestoreTotals { totals: Box<Totals> },
+    }
+}
+
+format_struct! {
+    /// What a snapshot holds that no other effect can set without side effects.
+    pub struct Totals {
+        pub settings: Settings,
+        pub delivered: Vec<Span>,
+        pub last_ticket: u64,
+        pub remembered: u64,
+        pub duplicates: u64,
+    }
+}
+
+impl<'a> Effect<'a> {
+    #[inline]
+    pub fn append_to(&self, record: &mut Vec<u8>) {
+        if record.is_empty() {
+            record.push(FORMAT_VERSION);
+        }
+        self.put(record);
+    }
+
+    /// The effects of a record, which must be well-formed from end to end.
+    pub fn parse_record(record: &'a [u8]) -> Result<Vec<Effect<'a>>, Corrupt> {
+        let mut input = Reader::new(record);
+        match input.byte()? {
+            FORMAT_VERSION => ensure(!input.is_empty(), "it is empty")?,
+            0 => return Err(Corrupt("it has no format version")),
+            _ => return Err(NEWER_FORMAT),
+        }
+        std::iter::from_fn(|| (!input.is_empty()).then(|| Effect::get(&mut input))).collect()
+    }
+}

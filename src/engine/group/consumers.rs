@@ -1,0 +1,113 @@
+//! A group's consumers, each with a small number that pending records use in place of its name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use slab::Slab;
+
+use crate::engine::memory;
+use crate::engine::pending::Slot;
+
+#[derive(Clone, Debug)]
+pub struct Consumer {
+    pub name: Arc<[u8]>,
+    pub seen_at: u64,
+    /// When it was last given an entry.
+    pub active_at: Option<u64>,
+    /// Its key in [`Consumers::watched`].
+    watched_from: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Consumers {
+    slots: Slab<Consumer>,
+    by_name: BTreeMap<Arc<[u8]>, Slot>,
+    /// Those that `CONSUMERTTL` may remove, by a time at or before they were last seen.
+    watched: BTreeSet<(u64, Slot)>,
+    name_bytes: usize,
+}
+
+impl Consumers {
+    pub fn count(&self) -> usize {
+        self.slots.len()
+    }
+
+    #[inline]
+    pub fn find(&self, name: &[u8]) -> Option<Slot> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn get(&self, slot: Slot) -> &Consumer {
+        &self.slots[slot as usize]
+    }
+
+    /// In order of name.
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Consumer)> {
+        self.by_name.values().map(|&slot| (slot, self.get(slot)))
+    }
+
+    pub fn heap_size(&self) -> usize {
+        memory::allocated(self.slots.capacity() * size_of::<Consumer>())
+            + memory::tree::<(Arc<[u8]>, Slot)>(self.count())
+            + memory::tree::<(u64, Slot)>(self.watched.len())
+            + self.name_bytes
+    }
+
+    pub(super) fn get_mut(&mut self, slot: Slot) -> &mut Consumer {
+        &mut self.slots[slot as usize]
+    }
+
+    /// Adds a consumer that does not exist yet.
+    pub(super) fn add(&mut self, name: &[u8], seen_at: u64) -> Slot {
+        let name = Arc::<[u8]>::from(name);
+        self.name_bytes += Self::name_size(&name);
+        let slot =
+            self.slots.insert(Consumer { name: name.clone(), seen_at, active_at: None, watched_from: None })
+                as Slot;
+        self.by_name.insert(name, slot);
+        slot
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot) {
+        self.unwatch(slot);
+        let consumer = self.slots.remove(slot as usize);
+        self.name_bytes -= Self::name_size(&consumer.name);
+        self.by_name.remove(&consumer.name);
+        if self.slots.is_empty() {
+            *self = Consumers::default();
+        }
+    }
+
+    #[inline]
+    pub(super) fn watch(&mut self, slot: Slot) {
+        let consumer = self.get(slot);
+        if consumer.watched_from.is_none_or(|from| from > consumer.seen_at) {
+            self.watch_from(slot, consumer.seen_at);
+        }
+    }
+
+    pub(super) fn watch_from(&mut self, slot: Slot, time: u64) {
+        self.unwatch(slot);
+        self.get_mut(slot).watched_from = Some(time);
+        self.watched.insert((time, slot));
+    }
+
+    pub(super) fn watch_all(&mut self) {
+        let slots: Vec<Slot> = self.by_name.values().copied().collect();
+        slots.into_iter().for_each(|slot| self.watch(slot));
+    }
+
+    pub(super) fn unwatch(&mut self, slot: Slot) {
+        if let Some(time) = self.get_mut(slot).watched_from.take() {
+            self.watched.remove(&(time, slot));
+        }
+    }
+
+    pub(super) fn longest_watched(&self) -> Option<(u64, Slot)> {
+        self.watched.first().copied()
+    }
+
+    fn name_size(name: &[u8]) -> usize {
+        memory::allocated(2 * size_of::<usize>() + name.len())
+    }
+}

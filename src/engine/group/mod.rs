@@ -1,0 +1,277 @@
+//! A consumer group: its cursor, consumers and pending list, and what can be asked of them.
+
+mod apply;
+mod change;
+mod choose;
+mod consumers;
+mod failure;
+mod order;
+mod policy;
+mod recovery;
+mod stored;
+
+use std::collections::BTreeMap;
+
+use smallvec::SmallVec;
+
+pub(super) use self::apply::Scene;
+pub use self::change::{Assignment, Change, Nack, NackMode, Recount};
+pub use self::choose::{Admit, Advance, Verdict};
+pub use self::consumers::{Consumer, Consumers};
+pub use self::policy::{BadPolicy, Policy};
+pub use self::recovery::DeadLetter;
+use self::recovery::Recovery;
+pub use self::stored::{RECORDS_PER_PART, Stored, StoredConsumer, StoredRecord};
+use super::fields::Fields;
+use super::format::format_struct;
+use super::id::Id;
+use super::lazy::Lazy;
+use super::log::{Cursor, Log};
+use super::memory::allocated;
+use super::pending::{Pending, Queue};
+use super::time::{self, NEVER};
+
+format_struct! {
+    #[derive(Copy, Default)]
+    pub struct Counters {
+        /// First deliveries.
+        pub delivered: u64,
+        pub redelivered: u64,
+        pub acked: u64,
+        /// Entries that a trim or a limit dropped while the group needed them.
+        pub lost: u64,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    name: Box<[u8]>,
+    /// The last ID that `>` has passed.
+    cursor: Id,
+    entries_read: Option<u64>,
+    counters: Counters,
+    /// How many entries were released without a lease, which numbers their places in line.
+    releases: u64,
+    consumers: Consumers,
+    pending: Pending,
+    recovery: Lazy<Recovery>,
+}
+
+impl Group {
+    pub(super) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
+        let (counters, consumers, pending, recovery) = Default::default();
+        Group { name: name.into(), cursor, entries_read, counters, releases: 0, consumers, pending, recovery }
+    }
+
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    pub fn cursor(&self) -> Id {
+        self.cursor
+    }
+
+    pub fn entries_read(&self) -> Option<u64> {
+        self.entries_read
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.counters
+    }
+
+    pub fn consumers(&self) -> &Consumers {
+        &self.consumers
+    }
+
+    pub fn pending(&self) -> &Pending {
+        &self.pending
+    }
+
+    #[inline]
+    pub fn policy(&self) -> &Policy {
+        &self.recovery.policy
+    }
+
+    pub fn dead(&self) -> &BTreeMap<Id, DeadLetter> {
+        &self.recovery.dead
+    }
+
+    pub fn held_count(&self) -> u64 {
+        self.recovery.order.as_ref().map_or(0, |order| order.held_count())
+    }
+
+    /// Held entries that have never been delivered, in order.
+    pub fn held_ids(&self) -> impl Iterator<Item = Id> {
+        let held = self.recovery.order.iter().flat_map(|order| order.held(..));
+        held.map(|held| held.0).filter(|&id| !self.is_revived(id))
+    }
+
+    /// Dead letters that are being retried from the group's own copy.
+    pub fn revived_count(&self) -> usize {
+        self.recovery.revived.len()
+    }
+
+    pub(super) fn copy_bytes(&self) -> u64 {
+        self.recovery.copy_bytes
+    }
+
+    pub(super) fn heap_size(&self) -> usize {
+        let own = allocated(size_of::<Group>()) + allocated(self.name.len());
+        own + self.consumers.heap_size()
+            + self.pending.heap_size()
+            + self.recovery.heap_size(Recovery::heap_size)
+    }
+
+    pub fn is_held_by(&self, consumer: &[u8]) -> impl Fn(Id) -> bool + use<'_> {
+        let slot = self.consumers.find(consumer);
+        move |id| slot.is_some() && self.pending.get(id).is_some_and(|record| record.owner == slot)
+    }
+
+    pub fn keep_held_by(&self, consumer: &[u8], ids: &mut SmallVec<[Id; 4]>) {
+        let is_held = self.is_held_by(consumer);
+        ids.retain(|id| is_held(*id));
+    }
+
+    /// Whether the group has yet to finish with an entry.
+    #[inline]
+    pub fn needs(&self, id: Id) -> bool {
+        id > self.cursor || self.pending.contains(id) || self.is_held(id)
+    }
+
+    /// The lowest ID that is pending or held.
+    pub(super) fn first_unsettled(&self) -> Option<Id> {
+        let held = self.recovery.order.as_ref().and_then(|order| order.held(..).next());
+        self.pending.first_id().into_iter().chain(held.map(|held| held.0)).min()
+    }
+
+    /// Whether a pending or held entry can still be read: from the group's own copy, or from the log.
+    #[inline]
+    pub fn has_body(&self, id: Id, log: &mut Cursor) -> bool {
+        self.is_revived(id) || log.find(id)
+    }
+
+    #[inline]
+    pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
+        match self.recovery.revived.get(&id) {
+            Some(copy) => Some(copy.get()),
+            None => log.find(id).then(|| log.fields()),
+        }
+    }
+
+    /// How many entries the group has yet to be given.
+    pub fn lag(&self, log: &Log) -> u64 {
+        let mut lag = log.len() - log.count_through(self.cursor) + self.held_count();
+        if let Some(ahead) = self.cursor.next().filter(|_| self.policy().has_lease()) {
+            let pending = self.pending.from(ahead).map(|record| record.id);
+            let held = self.recovery.order.iter().flat_map(|order| order.held(ahead..)).map(|held| held.0);
+            let (dead, mut entries) = (self.dead().range(ahead..).map(|dead| *dead.0), log.cursor());
+            lag =
+                lag.saturating_sub(
+                    pending.chain(held).chain(dead).filter(|&id| entries.find(id)).count() as u64
+                );
+        }
+        lag
+    }
+
+    /// The oldest entry that the group has yet to be given.
+    pub fn first_unread(&self, log: &Log) -> Option<Id> {
+        self.held_ids().next().into_iter().chain(log.cursor().seek_after(self.cursor)).min()
+    }
+
+    /// The earliest time at which `>` may have something to do, given nothing else changes.
+    pub fn ready_at(&self, log: &Log, claim_idle_ms: Option<u64>, now: u64) -> u64 {
+        if self.policy().is_paused {
+            return NEVER;
+        }
+        let has_turns = self.recovery.order.as_ref().is_some_and(|order| order.ready().next().is_some());
+        if self.room() > 0
+            && (has_turns || (self.policy().may_advance(self.held_count()) && log.goes_past(self.cursor)))
+        {
+            return now;
+        }
+        let retry_at =
+            if self.policy().has_lease() { self.first_time(Queue::Waiting, now, |_| true) } else { NEVER };
+        retry_at.min(claim_idle_ms.map_or(NEVER, |idle_ms| self.claimable_at(log, idle_ms, now)))
+    }
+
+    fn claimable_at(&self, log: &Log, idle_ms: u64, now: u64) -> u64 {
+        let Some(idle_since) = now.checked_sub(idle_ms) else { return NEVER };
+        let (limit, mut entries) = (Queue::idle_key(idle_since), log.cursor());
+        match self.first_time(Queue::Idle, limit, |id| self.has_body(id, &mut entries)) {
+            key if key <= limit => now,
+            NEVER => NEVER,
+            key => time::after(Queue::idle_since(key), idle_ms),
+        }
+    }
+
+    /// `limit` if the queue has an acceptable record up to it; otherwise a later key before which none will turn up.
+    fn first_time(&self, queue: Queue, limit: u64, mut accept: impl FnMut(Id) -> bool) -> u64 {
+        /// Records without an entry head the queue for good, and hide when the next real one is due.
+        const RECHECK_MS: u64 = 100;
+        if self.pending.floor(queue) <= limit
+            && !self.pending.first_in(queue, limit, 1, |record| accept(record.id)).is_empty()
+        {
+            return limit;
+        }
+        Some(self.pending.floor(queue))
+            .filter(|&floor| floor > limit)
+            .unwrap_or(limit.saturating_add(RECHECK_MS))
+    }
+
+    /// A time before which no lease ends and no consumer expires.
+    #[inline]
+    pub(super) fn deadline(&self) -> u64 {
+        let Some(Recovery { policy, .. }) = self.recovery.edited() else { return NEVER };
+        let lease_end = if policy.has_lease() { self.pending.floor(Queue::Leased) } else { NEVER };
+        let watched = self.consumers.longest_watched().filter(|_| policy.consumer_ttl_ms > 0);
+        lease_end.min(watched.map_or(NEVER, |(since, _)| time::after(since, policy.consumer_ttl_ms)))
+    }
+
+    /// Checks that the group can change to `policy` as it stands.
+    pub fn check_policy(&self, policy: &Policy) -> Result<(), BadPolicy> {
+        policy.check()?;
+        let is_in_use = !self.pending.is_empty() || self.held_count() > 0;
+        if is_in_use && self.policy().has_lease() && !policy.has_lease() {
+            return Err(BadPolicy::InUse("LEASE cannot be removed"));
+        }
+        if is_in_use && self.policy().order_by != policy.order_by {
+            return Err(BadPolicy::InUse("ORDERBY cannot change"));
+        }
+        Ok(())
+    }
+
+    /// How many more new entries `MAXPENDING` allows.
+    #[inline]
+    pub fn room(&self) -> u64 {
+        match self.policy().max_pending {
+            0 => u64::MAX,
+            most => most.saturating_sub(self.pending.busy()),
+        }
+    }
+
+    #[inline]
+    fn is_held(&self, id: Id) -> bool {
+        self.recovery.order.as_ref().is_some_and(|order| order.is_held(id))
+    }
+
+    #[inline]
+    fn is_revived(&self, id: Id) -> bool {
+        self.recovery.revived.contains_key(&id)
+    }
+
+    /// Whether `>` passes over an entry because the group is already dealing with it.
+    #[inline]
+    fn skips(&self, id: Id) -> bool {
+        self.policy().has_lease()
+            && (self.is_held(id) || self.dead().contains_key(&id) || self.pending.contains(id))
+    }
+
+    /// The highest ID that [`Group::skips`] may hold for.
+    fn skips_through(&self) -> Id {
+        if !self.policy().has_lease() {
+            return Id::MIN;
+        }
+        let copies = [self.dead().keys().next_back(), self.recovery.revived.keys().next_back()];
+        copies.into_iter().flatten().copied().chain(self.pending.last_id()).max().unwrap_or(Id::MIN)
+    }
+}

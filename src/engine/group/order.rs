@@ -1,0 +1,127 @@
+//! `ORDERBY`: a lane per value, in which one entry at a time has the turn and the others are held.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeBounds;
+use std::sync::Arc;
+
+use slab::Slab;
+
+use crate::engine::id::Id;
+use crate::engine::memory;
+use crate::engine::pending::Slot;
+
+/// Exists only while it is taken or has entries waiting.
+#[derive(Clone, Debug)]
+struct Lane {
+    value: Arc<[u8]>,
+    is_taken: bool,
+    waiting: BTreeSet<Id>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    lanes: Slab<Lane>,
+    by_value: HashMap<Arc<[u8]>, Slot>,
+    held: BTreeMap<Id, Slot>,
+    /// The first waiting entry of each lane that is not taken.
+    ready: BTreeSet<Id>,
+    value_bytes: usize,
+}
+
+impl Order {
+    pub fn held_count(&self) -> u64 {
+        self.held.len() as u64
+    }
+
+    pub fn is_held(&self, id: Id) -> bool {
+        self.held.contains_key(&id)
+    }
+
+    /// Held entries with their values.
+    pub fn held(&self, range: impl RangeBounds<Id>) -> impl Iterator<Item = (Id, &[u8])> {
+        self.held.range(range).map(|(&id, &lane)| (id, self.value(lane)))
+    }
+
+    pub fn ready(&self) -> impl Iterator<Item = Id> {
+        self.ready.iter().copied()
+    }
+
+    pub fn value(&self, lane: Slot) -> &[u8] {
+        &self.lanes[lane as usize].value
+    }
+
+    /// Whether a new entry with this value would have to wait.
+    pub fn is_in_use(&self, value: &[u8]) -> bool {
+        self.by_value.contains_key(value)
+    }
+
+    pub fn heap_size(&self) -> usize {
+        memory::allocated(self.lanes.capacity() * size_of::<Lane>())
+            + memory::table::<(Arc<[u8]>, Slot)>(self.by_value.capacity())
+            + memory::tree::<(Id, Slot)>(self.held.len())
+            + memory::tree::<Id>(self.held.len() + self.ready.len())
+            + self.value_bytes
+            + self.lanes.len() * 3 * size_of::<usize>()
+    }
+
+    /// Gives an entry the turn, unless it would have to wait.
+    pub fn take(&mut self, value: &[u8]) -> Option<Slot> {
+        (!self.is_in_use(value)).then(|| self.open(value, true))
+    }
+
+    /// Makes an entry that is not yet held wait for its turn.
+    pub fn hold(&mut self, id: Id, value: &[u8]) {
+        let lane = self.by_value.get(value).copied().unwrap_or_else(|| self.open(value, false));
+        self.held.insert(id, lane);
+        self.change(lane, |lane| _ = lane.waiting.insert(id));
+    }
+
+    /// Gives the turn to the lowest held entry that may have it.
+    pub fn take_ready(&mut self) -> Option<(Id, Slot)> {
+        let id = *self.ready.first()?;
+        let slot = self.held.remove(&id)?;
+        self.change(slot, |lane| {
+            lane.waiting.remove(&id);
+            lane.is_taken = true;
+        });
+        Some((id, slot))
+    }
+
+    pub fn end_turn(&mut self, lane: Slot) {
+        self.change(lane, |lane| lane.is_taken = false);
+    }
+
+    /// Says whether the entry was held.
+    pub fn unhold(&mut self, id: Id) -> bool {
+        self.held.remove(&id).map(|lane| self.change(lane, |lane| _ = lane.waiting.remove(&id))).is_some()
+    }
+
+    fn open(&mut self, value: &[u8], is_taken: bool) -> Slot {
+        self.value_bytes += value.len();
+        let value = Arc::<[u8]>::from(value);
+        let slot =
+            self.lanes.insert(Lane { value: value.clone(), is_taken, waiting: BTreeSet::new() }) as Slot;
+        self.by_value.insert(value, slot);
+        slot
+    }
+
+    /// Edits a lane, then brings `ready` up to date and closes the lane if it is unused.
+    fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Lane)) {
+        let lane = &mut self.lanes[slot as usize];
+        if let Some(first) = lane.waiting.first().filter(|_| !lane.is_taken) {
+            self.ready.remove(first);
+        }
+        edit(lane);
+        match lane.waiting.first() {
+            _ if lane.is_taken => {}
+            Some(&first) => _ = self.ready.insert(first),
+            None => {
+                self.value_bytes -= lane.value.len();
+                self.by_value.remove(&self.lanes.remove(slot as usize).value);
+                if self.lanes.is_empty() && self.lanes.capacity() > 1024 {
+                    *self = Order::default();
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Everything a group has beyond a native one: its policy, lanes, dead letters and failure reasons.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::order::Order;
+use super::policy::Policy;
+use crate::engine::fields::OwnedFields;
+use crate::engine::id::Id;
+use crate::engine::lazy::Vacant;
+use crate::engine::memory;
+
+#[derive(Clone, Debug)]
+pub struct DeadLetter {
+    pub fields: OwnedFields,
+    pub deliveries: u64,
+    pub died_at: u64,
+    pub reason: Arc<[u8]>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Recovery {
+    pub policy: Policy,
+    /// Present exactly when the policy has `ORDERBY`.
+    pub order: Option<Order>,
+    pub dead: BTreeMap<Id, DeadLetter>,
+    /// The group's copies of dead letters that are being retried. Each is pending or held.
+    pub revived: BTreeMap<Id, OwnedFields>,
+    /// The last `REASON` given for each pending entry that has one.
+    pub reasons: BTreeMap<Id, Arc<[u8]>>,
+    /// Names and values in `dead` and `revived`.
+    pub copy_bytes: u64,
+}
+
+impl Vacant for Recovery {
+    fn vacant() -> &'static Self {
+        static VACANT: Recovery = Recovery {
+            policy: Policy::NONE,
+            order: None,
+            dead: BTreeMap::new(),
+            revived: BTreeMap::new(),
+            reasons: BTreeMap::new(),
+            copy_bytes: 0,
+        };
+        &VACANT
+    }
+}
+
+impl Recovery {
+    pub fn add_dead(&mut self, id: Id, letter: DeadLetter) {
+        self.take_dead(id);
+        self.copy_bytes += letter.fields.get().size();
+        self.dead.insert(id, letter);
+    }
+
+    pub fn take_dead(&mut self, id: Id) -> Option<DeadLetter> {
+        self.dead.remove(&id).inspect(|letter| self.copy_bytes -= letter.fields.get().size())
+    }
+
+    pub fn add_revived(&mut self, id: Id, fields: OwnedFields) {
+        self.take_revived(id);
+        self.copy_bytes += fields.get().size();
+        self.revived.insert(id, fields);
+    }
+
+    #[inline]
+    pub fn take_revived(&mut self, id: Id) -> Option<OwnedFields> {
+        self.revived.remove(&id).inspect(|fields| self.copy_bytes -= fields.get().size())
+    }
+
+    pub fn heap_size(&self) -> usize {
+        const PREFIXES_AND_REASON: usize = 48;
+        self.order.as_ref().map_or(0, Order::heap_size)
+            + memory::tree::<(Id, DeadLetter)>(self.dead.len())
+            + memory::tree::<(Id, OwnedFields)>(self.revived.len())
+            + memory::tree::<(Id, Arc<[u8]>)>(self.reasons.len())
+            + (self.dead.len() + self.revived.len() + self.reasons.len()) * PREFIXES_AND_REASON
+            + self.copy_bytes as usize
+    }
+}

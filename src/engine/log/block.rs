@@ -1,0 +1,208 @@
+//! A run of neighbouring entries, in one of three forms, and which of them are deleted.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::cache;
+use super::tombstones::Tombstones;
+use crate::engine::codec::{Packed, Unpacked};
+use crate::engine::fields::Fields;
+use crate::engine::id::Id;
+use crate::engine::rows::Rows;
+
+pub(super) const CHECKED: &str = "a compressed block is checked before it enters a log";
+
+/// Entries that no longer change, and so can be shared with a copy of the stream or with the compressor.
+#[derive(Clone, Debug)]
+pub enum Sealed {
+    Raw(Arc<Rows>),
+    Packed(Arc<Packed>),
+}
+
+impl Sealed {
+    pub fn is(&self, other: &Sealed) -> bool {
+        match (self, other) {
+            (Sealed::Raw(one), Sealed::Raw(other)) => Arc::ptr_eq(one, other),
+            (Sealed::Packed(one), Sealed::Packed(other)) => Arc::ptr_eq(one, other),
+            _ => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Data {
+    Tail(Rows),
+    Sealed(Sealed),
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub data: Data,
+    /// The lowest and highest IDs stored, deleted or not.
+    pub first: Id,
+    pub last: Id,
+    pub len: u16,
+    pub live: u16,
+    /// The size of all stored entries as rows.
+    pub row_bytes: u32,
+    /// Names and values of the live entries. Too high in a log's first block while `Shelf::overcounted`.
+    pub bytes: u64,
+    pub dead: Tombstones,
+}
+
+impl Block {
+    pub fn new(first: Id) -> Block {
+        let (data, dead) = (Data::Tail(Rows::default()), Tombstones::default());
+        Block { data, first, last: first, len: 0, live: 0, row_bytes: 0, bytes: 0, dead }
+    }
+
+    #[inline]
+    pub fn push(&mut self, id: Id, fields: Fields, size: u64) {
+        let Data::Tail(rows) = &mut self.data else { unreachable!("only a tail grows") };
+        rows.push(id, fields);
+        self.row_bytes = rows.byte_len() as u32;
+        self.last = id;
+        self.len += 1;
+        self.live += 1;
+        self.bytes += size;
+    }
+
+    /// A tail holding the live entries of the given blocks, if they have any.
+    pub fn gather<'a>(parts: impl IntoIterator<Item = (View<'a>, &'a Block)>) -> Option<Block> {
+        let (mut gathered, mut scratch) = (None, Vec::new());
+        for (view, part) in parts {
+            for index in part.live_indexes() {
+                let (id, fields) = (view.id(index), view.fields(index, &mut scratch));
+                gathered.get_or_insert_with(|| Block::new(id)).push(id, fields, fields.size());
+            }
+        }
+        gathered
+    }
+
+    pub fn seal(&mut self) {
+        if let Data::Tail(rows) = &mut self.data {
+            rows.shrink_to_fit();
+            self.data = Data::Sealed(Sealed::Raw(Arc::new(std::mem::take(rows))));
+        }
+    }
+
+    pub fn sealed(&self) -> Option<&Sealed> {
+        match &self.data {
+            Data::Sealed(sealed) => Some(sealed),
+            Data::Tail(_) => None,
+        }
+    }
+
+    pub fn packed(&self) -> Option<&Arc<Packed>> {
+        match &self.data {
+            Data::Sealed(Sealed::Packed(packed)) => Some(packed),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn view(&self) -> View<'_> {
+        self.view_with(cache::get)
+    }
+
+    #[inline]
+    pub fn view_with(&self, unpack: impl FnOnce(&Arc<Packed>) -> Rc<Unpacked>) -> View<'_> {
+        match &self.data {
+            Data::Tail(rows) => View::Rows(rows),
+            Data::Sealed(Sealed::Raw(rows)) => View::Rows(rows),
+            Data::Sealed(Sealed::Packed(packed)) => View::Columns(unpack(packed)),
+        }
+    }
+
+    pub fn live_indexes(&self) -> impl Iterator<Item = usize> {
+        self.dead.live(self.len.into())
+    }
+
+    /// Adds up the live entries' names and values.
+    pub fn measure(&self, view: &View) -> u64 {
+        let mut scratch = Vec::new();
+        self.live_indexes().map(|index| view.size(index, &mut scratch)).sum()
+    }
+
+    #[inline]
+    pub fn kill(&mut self, index: usize) {
+        self.dead.set(index, self.len.into());
+        self.live -= 1;
+    }
+
+    /// Whether enough is deleted, by count or by size, to pay for a rewrite.
+    pub fn is_sparse(&self) -> bool {
+        self.live <= self.len / 2 || self.live_row_bytes() <= self.row_bytes as usize / 2
+    }
+
+    /// An upper estimate of the live entries' size as rows.
+    pub fn live_row_bytes(&self) -> usize {
+        if self.live == self.len {
+            return self.row_bytes as usize;
+        }
+        (self.bytes + 16 * u64::from(self.live)).min(self.row_bytes.into()) as usize
+    }
+
+    /// Memory taken by the entries.
+    pub fn stored_bytes(&self) -> usize {
+        const ARC_COUNTS: usize = 2 * size_of::<usize>();
+        match &self.data {
+            Data::Tail(rows) => rows.heap_size(),
+            Data::Sealed(Sealed::Raw(rows)) => ARC_COUNTS + size_of::<Rows>() + rows.heap_size(),
+            Data::Sealed(Sealed::Packed(packed)) => {
+                ARC_COUNTS + size_of::<Packed>() + crate::engine::memory::allocated(packed.as_bytes().len())
+            }
+        }
+    }
+}
+
+/// A block's entries, ready to read by index.
+pub enum View<'a> {
+    Rows(&'a Rows),
+    Columns(Rc<Unpacked>),
+}
+
+impl View<'_> {
+    #[inline]
+    pub fn id(&self, index: usize) -> Id {
+        match self {
+            View::Rows(rows) => rows.id(index),
+            View::Columns(columns) => columns.id(index),
+        }
+    }
+
+    pub fn lower_bound(&self, id: Id) -> usize {
+        match self {
+            View::Rows(rows) => rows.lower_bound(id),
+            View::Columns(columns) => columns.lower_bound(id),
+        }
+    }
+
+    #[inline]
+    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Vec<u8>) -> Fields<'a> {
+        match self {
+            View::Rows(rows) => rows.fields(index),
+            View::Columns(columns) => columns.fields(index, scratch).expect(CHECKED),
+        }
+    }
+
+    #[inline]
+    pub fn size(&self, index: usize, scratch: &mut Vec<u8>) -> u64 {
+        match self {
+            View::Rows(rows) => rows.fields(index).size(),
+            View::Columns(columns) => columns.size(index, scratch).expect(CHECKED),
+        }
+    }
+
+    /// Clears `keep` for each entry whose first value under `name` is missing or fails the test.
+    pub fn retain(&self, name: &[u8], test: &mut dyn FnMut(&[u8]) -> bool, keep: &mut [bool]) {
+        match self {
+            View::Rows(rows) => {
+                for (index, keep) in keep.iter_mut().enumerate() {
+                    *keep = *keep && rows.fields(index).value(name).is_some_and(&mut *test);
+                }
+            }
+            View::Columns(columns) => columns.retain(name, test, keep).expect(CHECKED),
+        }
+    }
+}

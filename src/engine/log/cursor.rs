@@ -1,0 +1,127 @@
+//! A position among a log's live entries.
+
+use super::Log;
+use super::block::View;
+use crate::engine::fields::Fields;
+use crate::engine::id::Id;
+
+/// Each move returns the ID it arrived at. After a move that returned none, only a seek may follow.
+pub struct Cursor<'a> {
+    log: &'a Log,
+    pub(super) block: usize,
+    pub(super) index: usize,
+    view: Option<View<'a>>,
+    scratch: Vec<u8>,
+}
+
+const PLACED: &str = "the cursor is on an entry";
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(log: &'a Log) -> Self {
+        Cursor { log, block: 0, index: 0, view: None, scratch: Vec::new() }
+    }
+
+    /// Moves to the first entry at or above `id`.
+    pub fn seek(&mut self, id: Id) -> Option<Id> {
+        let index = self.lower_bound(id)?;
+        self.forward_from(index)
+    }
+
+    /// Moves to the first entry above `id`.
+    pub fn seek_after(&mut self, id: Id) -> Option<Id> {
+        self.seek(id.next()?)
+    }
+
+    /// Moves to the last entry at or below `id`.
+    pub fn seek_back(&mut self, id: Id) -> Option<Id> {
+        let block = self.log.blocks.partition_point(|block| block.first <= id).checked_sub(1)?;
+        let view = self.enter(block);
+        let end = match id.next() {
+            Some(above) => view.lower_bound(above),
+            None => self.log.blocks[block].len.into(),
+        };
+        self.back_from(end)
+    }
+
+    /// Moves to the entry `id`, if it exists. Ascending neighbours are found without a search.
+    #[inline]
+    pub fn find(&mut self, id: Id) -> bool {
+        if let Some(view) = &self.view {
+            let (block, next) = (&self.log.blocks[self.block], self.index + 1);
+            if next < block.len.into() && view.id(next) == id {
+                self.index = next;
+                return !block.dead.is_dead(next);
+            }
+        }
+        self.search(id)
+    }
+
+    fn search(&mut self, id: Id) -> bool {
+        let Some(block) = self.log.block_reaching(id).filter(|&at| self.log.blocks[at].first <= id) else {
+            return false;
+        };
+        let view = self.enter(block);
+        let index = view.lower_bound(id);
+        let found = view.id(index) == id && !self.log.blocks[block].dead.is_dead(index);
+        self.index = index;
+        found
+    }
+
+    #[inline]
+    pub fn advance(&mut self) -> Option<Id> {
+        self.forward_from(self.index + 1)
+    }
+
+    pub fn retreat(&mut self) -> Option<Id> {
+        self.back_from(self.index)
+    }
+
+    #[inline]
+    pub fn fields(&mut self) -> Fields<'_> {
+        self.view.as_ref().expect(PLACED).fields(self.index, &mut self.scratch)
+    }
+
+    /// Bytes of the entry's names and values.
+    #[inline]
+    pub fn size(&mut self) -> u64 {
+        self.view.as_ref().expect(PLACED).size(self.index, &mut self.scratch)
+    }
+
+    fn lower_bound(&mut self, id: Id) -> Option<usize> {
+        let block = self.log.block_reaching(id)?;
+        let starts_within = self.log.blocks[block].first < id;
+        let view = self.enter(block);
+        Some(if starts_within { view.lower_bound(id) } else { 0 })
+    }
+
+    fn enter(&mut self, block: usize) -> &View<'a> {
+        if block != self.block {
+            (self.block, self.index, self.view) = (block, 0, None);
+        }
+        self.view.get_or_insert_with(|| self.log.blocks[block].view())
+    }
+
+    #[inline]
+    fn forward_from(&mut self, from: usize) -> Option<Id> {
+        let block = &self.log.blocks[self.block];
+        let mut index = block.dead.next_live(from);
+        if index >= block.len.into() {
+            index = self.log.blocks.get(self.block + 1)?.dead.next_live(0);
+            self.enter(self.block + 1);
+        }
+        self.index = index;
+        Some(self.view.as_ref().expect(PLACED).id(index))
+    }
+
+    fn back_from(&mut self, end: usize) -> Option<Id> {
+        self.index = match self.log.blocks[self.block].dead.previous_live(end) {
+            Some(index) => index,
+            None => {
+                let earlier = &self.log.blocks[self.block.checked_sub(1)?];
+                self.enter(self.block - 1);
+                earlier.dead.previous_live(earlier.len.into())?
+            }
+        };
+        Some(self.view.as_ref().expect(PLACED).id(self.index))
+    }
+}

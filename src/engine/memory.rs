@@ -1,0 +1,16 @@
+//! Estimates of memory as the allocator counts it, for `MEMORY USAGE`.
+
+/// What a request for `bytes` takes: jemalloc has four size classes between powers of two.
+pub fn allocated(bytes: usize) -> usize {
+    bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(8))
+}
+
+/// What `len` items of type `T` take in a B-tree. Keys mostly arrive in order, which leaves nodes half full.
+pub fn tree<T>(len: usize) -> usize {
+    len.div_ceil(6) * allocated(16 + 11 * size_of::<T>())
+}
+
+/// What a hash table with room for `capacity` items of type `T` takes.
+pub fn table<T>(capacity: usize) -> usize {
+    allocated(capacity * 8 / 7 * (size_of::<T>() + 1))
+}

@@ -1,0 +1,45 @@
+//! How many records one consumer holds, and roughly where.
+
+use smallvec::SmallVec;
+
+use crate::engine::id::Id;
+
+/// The ranges of IDs that cover all of a consumer's records, in order. Records within a few pages of each other
+/// share a range, so finding a consumer's records takes time in proportion to their number, and costs next to no
+/// memory when they lie close together.
+#[derive(Clone, Debug, Default)]
+pub struct Holder {
+    pub count: u64,
+    pub spans: SmallVec<[(Id, Id); 1]>,
+}
+
+impl Holder {
+    /// Counts a new record. A span that ends at or after `nearby` is stretched to cover it.
+    #[inline]
+    pub fn gain(&mut self, id: Id, nearby: impl FnOnce() -> Id) {
+        self.count += 1;
+        let later = match self.spans.last() {
+            Some(last) if last.0 <= id => self.spans.len(),
+            _ => self.spans.partition_point(|span| span.0 <= id),
+        };
+        match later.checked_sub(1).map(|at| &mut self.spans[at]) {
+            Some(span) if span.1 >= id => {}
+            Some(span) if span.1 >= nearby() => span.1 = id,
+            _ => self.spans.insert(later, (id, id)),
+        }
+    }
+
+    #[inline]
+    pub fn lose(&mut self, count: u64) {
+        self.count -= count;
+        if self.count == 0 {
+            self.spans = SmallVec::new();
+        }
+    }
+
+    /// Whether most spans must be empty by now.
+    #[inline]
+    pub fn is_stale(&self) -> bool {
+        self.spans.len() as u64 > 2 * self.count + 2
+    }
+}

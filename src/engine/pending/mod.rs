@@ -1,0 +1,380 @@
+//! A group's pending list: one record per delivered entry, in packed pages.
+
+mod holder;
+mod page;
+mod queues;
+mod record;
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+
+use self::holder::Holder;
+use self::page::{CAPACITY, Page};
+use self::queues::Indexes;
+pub use self::record::{Queue, Record, Slot};
+use super::id::Id;
+use super::memory::allocated;
+
+/// A consumer's records this many pages apart share a span.
+const NEARBY_PAGES: usize = 3;
+
+#[derive(Clone, Debug)]
+struct Fenced {
+    /// No ID in this page is below it, and every ID in earlier pages is.
+    fence: Id,
+    page: Box<Page>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pending {
+    /// Each holds at least one record.
+    pages: VecDeque<Fenced>,
+    holders: Vec<Holder>,
+    len: u64,
+    busy: u64,
+    released: u64,
+    indexes: Indexes,
+    /// The page and place last found. Requests mostly go through IDs in order.
+    finger: Cell<(usize, usize)>,
+}
+
+impl Pending {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Records that a consumer is at work on.
+    pub fn busy(&self) -> u64 {
+        self.busy
+    }
+
+    /// Records without an owner.
+    pub fn released(&self) -> u64 {
+        self.released
+    }
+
+    pub fn held_by(&self, owner: Slot) -> u64 {
+        self.holders.get(owner as usize).map_or(0, |holder| holder.count)
+    }
+
+    pub fn page_count(&self) -> usize {
+        self.pages.len()
+    }
+
+    pub fn heap_size(&self) -> usize {
+        let spilled = self.holders.iter().filter(|holder| holder.spans.spilled());
+        self.pages.iter().map(|fenced| fenced.page.heap_size()).sum::<usize>()
+            + spilled.map(|holder| holder.spans.capacity() * size_of::<(Id, Id)>()).sum::<usize>()
+            + allocated(self.pages.capacity() * size_of::<Fenced>())
+            + allocated(self.holders.capacity() * size_of::<Holder>())
+            + self.indexes.heap_size()
+    }
+
+    pub fn first_id(&self) -> Option<Id> {
+        let page = &self.pages.front()?.page;
+        Some(page.id(page.live_from(0).next()?))
+    }
+
+    pub fn last_id(&self) -> Option<Id> {
+        self.pages.back().map(|last| last.page.id(last.page.last_live()))
+    }
+
+    #[inline]
+    pub fn contains(&self, id: Id) -> bool {
+        self.find(id).is_some()
+    }
+
+    #[inline]
+    pub fn get(&self, id: Id) -> Option<Record> {
+        self.find(id).map(|(at, place)| self.pages[at].page.record(place))
+    }
+
+    /// The records from `start` on.
+    pub fn from(&self, start: Id) -> impl Iterator<Item = Record> {
+        self.places(start, Id::MAX, |_| true).map(|(page, place)| page.record(place))
+    }
+
+    /// The records from `start` to `end`, less whole pages in which none has been idle since `time`.
+    pub fn idle_candidates(&self, start: Id, end: Id, time: u64) -> impl Iterator<Item = Record> {
+        let may_match = move |page: &Page| {
+            let floor = |queue: Queue| page.floors[queue as usize].get();
+            floor(Queue::Idle) <= Queue::idle_key(time) || floor(Queue::Waiting) != Queue::ABSENT
+        };
+        self.places(start, end, may_match).map(|(page, place)| page.record(place))
+    }
+
+    /// One consumer's records from `start` on.
+    pub fn owned_from(&self, owner: Slot, start: Id) -> impl Iterator<Item = Record> {
+        let spans = self.holders.get(owner as usize).map_or(&[][..], |holder| &holder.spans);
+        let spans = &spans[spans.partition_point(|span| span.1 < start)..];
+        spans.iter().flat_map(move |span| self.owned_within(owner, span.0.max(start), span.1))
+    }
+
+    fn owned_within(&self, owner: Slot, start: Id, end: Id) -> impl Iterator<Item = Record> {
+        self.places(start, end, move |page| page.common_state().is_none_or(|state| state.0 == Some(owner)))
+            .filter(move |(page, place)| page.state(*place).0 == Some(owner))
+            .map(|(page, place)| page.record(place))
+    }
+
+    fn places(
+        &self,
+        start: Id,
+        end: Id,
+        wanted: impl Fn(&Page) -> bool,
+    ) -> impl Iterator<Item = (&Page, usize)> {
+        let pages = self
+            .pages
+            .range(self.page_for(start).unwrap_or(0)..)
+            .take_while(move |fenced| fenced.fence <= end);
+        pages.filter(move |fenced| wanted(&fenced.page)).flat_map(move |Fenced { fence, page }| {
+            let from = if *fence < start { page.lower_bound(start) } else { 0 };
+            let ends_within = page.id(page.places() - 1) > end;
+            page.live_from(from)
+                .take_while(move |&place| !ends_within || page.id(place) <= end)
+                .map(move |place| (&**page, place))
+        })
+    }
+
+    /// Stores a record, and returns the one it replaces.
+    #[inline]
+    pub fn put(&mut self, record: Record) -> Option<Record> {
+        let is_last = self.pages.back().is_none_or(|last| last.page.id(last.page.places() - 1) < record.id);
+        let (at, old) = if is_last { (self.push(&record), None) } else { self.insert(&record) };
+        let old_owner = old.and_then(|old| old.owner);
+        self.count(at, &record, old_owner);
+        if let Some(old) = old {
+            self.uncount((old.owner, old.is_waiting), 1);
+            self.disown(old_owner.filter(|_| old_owner != record.owner));
+        }
+        old
+    }
+
+    /// Adds records that ascend from above every other, in pages of their own.
+    pub fn extend(&mut self, records: &[Record]) {
+        if let Some(last) = self.pages.len().checked_sub(1) {
+            // Places of removed records may reach above the new ones.
+            self.replace_page(last, &self.pages[last].page.records().collect::<Vec<_>>());
+        }
+        for records in records.chunks(CAPACITY) {
+            self.add_page(self.pages.len(), records);
+            records.iter().for_each(|record| self.count(self.pages.len() - 1, record, None));
+        }
+    }
+
+    /// Counts a record that was just written to the page at `at`.
+    #[inline]
+    fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
+        if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
+            if self.holders.len() <= owner as usize {
+                self.holders.resize_with(owner as usize + 1, Holder::default);
+            }
+            let nearby = || at.checked_sub(NEARBY_PAGES).map_or(Id::MIN, |earlier| self.pages[earlier].fence);
+            self.holders[owner as usize].gain(record.id, nearby);
+        }
+        self.len += 1;
+        self.busy += u64::from(record.is_busy());
+        self.released += u64::from(record.owner.is_none());
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: Id) -> Option<Record> {
+        let (at, place) = self.find(id)?;
+        let page = &mut self.pages[at].page;
+        let record = page.record(place);
+        page.remove(place);
+        self.uncount((record.owner, record.is_waiting), 1);
+        self.settle(at);
+        self.disown(record.owner);
+        Some(record)
+    }
+
+    /// Removes all of a consumer's records, whole pages at a time where it can.
+    pub fn remove_owned(&mut self, owner: Slot) {
+        let Some(holder) = self.holders.get_mut(owner as usize).map(std::mem::take) else { return };
+        for (start, end) in holder.spans {
+            let first = self.page_for(start).unwrap_or(0);
+            let past = self.page_for(end).map_or(0, |last| last + 1);
+            // Later pages step aside, so that those that go need not be removed one by one.
+            let mut kept = first;
+            for at in first..past {
+                if self.strip_owned(at, owner) {
+                    self.pages.swap(kept, at);
+                    kept += 1;
+                } else {
+                    self.indexes.leave(self.pages[at].fence, &self.pages[at].page);
+                }
+            }
+            self.pages.drain(kept..past.max(kept));
+        }
+        self.release_spare_room();
+    }
+
+    /// Says whether the page still holds any records.
+    fn strip_owned(&mut self, at: usize, owner: Slot) -> bool {
+        let page = &self.pages[at].page;
+        if let Some(state) = page.common_state() {
+            if state.0 == Some(owner) {
+                self.uncount(state, page.count() as u64);
+            }
+            return state.0 != Some(owner);
+        }
+        for place in page.live_from(0) {
+            let state = self.pages[at].page.state(place);
+            if state.0 == Some(owner) {
+                self.pages[at].page.remove(place);
+                self.uncount(state, 1);
+            }
+        }
+        self.pages[at].page.count() > 0
+    }
+
+    #[inline]
+    fn uncount(&mut self, (owner, is_waiting): (Option<Slot>, bool), count: u64) {
+        self.len -= count;
+        match owner {
+            None => self.released -= count,
+            Some(_) if !is_waiting => self.busy -= count,
+            Some(_) => {}
+        }
+    }
+
+    #[inline]
+    fn disown(&mut self, owner: Option<Slot>) {
+        let Some(owner) = owner else { return };
+        let holder = &mut self.holders[owner as usize];
+        holder.lose(1);
+        if holder.is_stale() {
+            let mut spans = std::mem::take(&mut holder.spans);
+            spans.retain(|span| self.owned_within(owner, span.0, span.1).next().is_some());
+            self.holders[owner as usize].spans = spans;
+        }
+    }
+
+    /// The last page whose fence is at or below `id`.
+    #[inline]
+    fn page_for(&self, id: Id) -> Option<usize> {
+        self.pages.partition_point(|fenced| fenced.fence <= id).checked_sub(1)
+    }
+
+    #[inline]
+    fn find(&self, id: Id) -> Option<(usize, usize)> {
+        let (at, place) = self.finger.get();
+        let near = self.pages.get(at).and_then(|Fenced { page, .. }| {
+            [place + 1, place].into_iter().find(|&place| place < page.places() && page.id(place) == id)
+        });
+        let (at, place) = match near {
+            Some(place) => (at, place),
+            None => {
+                let at = self.page_for(id)?;
+                let page = &self.pages[at].page;
+                (
+                    at,
+                    Some(page.lower_bound(id))
+                        .filter(|&place| place < page.places() && page.id(place) == id)?,
+                )
+            }
+        };
+        self.finger.set((at, place));
+        self.pages[at].page.is_live(place).then_some((at, place))
+    }
+
+    /// Adds a record above all others, and returns its page.
+    #[inline]
+    fn push(&mut self, record: &Record) -> usize {
+        match self.pages.back_mut() {
+            Some(last) if last.page.places() < CAPACITY => {
+                if last.page.try_put(last.page.places(), record) {
+                    self.indexes.admit(last.fence, &last.page, record);
+                } else {
+                    self.repack_with(self.pages.len() - 1, record);
+                }
+            }
+            _ => {
+                self.add_page(self.pages.len(), &[*record]);
+                if self.pages.len() > 1 {
+                    self.settle(self.pages.len() - 2);
+                }
+            }
+        }
+        self.pages.len() - 1
+    }
+
+    fn insert(&mut self, record: &Record) -> (usize, Option<Record>) {
+        let Some((at, place)) = self.find(record.id) else {
+            let at = self.page_for(record.id).unwrap_or(0);
+            self.repack_with(at, record);
+            return (at, None);
+        };
+        let Fenced { fence, page } = &mut self.pages[at];
+        let old = page.record(place);
+        if page.try_put(place, record) {
+            self.indexes.admit(*fence, page, record);
+        } else {
+            self.repack_with(at, record);
+        }
+        (at, Some(old))
+    }
+
+    /// Packs a page again with one record added or replaced, in two halves if it overflows.
+    fn repack_with(&mut self, at: usize, record: &Record) {
+        let page = &self.pages[at].page;
+        let mut records = Vec::with_capacity(page.count() + 1);
+        records.extend(page.records());
+        match records.binary_search_by_key(&record.id, |other| other.id) {
+            Ok(place) => records[place] = *record,
+            Err(place) => records.insert(place, *record),
+        }
+        if records.len() > CAPACITY {
+            self.add_page(at + 1, &records.split_off(CAPACITY / 2));
+        }
+        self.replace_page(at, &records);
+    }
+
+    /// After a removal: drops the page if it is empty, or joins it to a neighbour if both are thin.
+    #[inline]
+    fn settle(&mut self, at: usize) {
+        let count = |at: usize| self.pages[at].page.count();
+        if count(at) == 0 {
+            self.drop_page(at);
+        } else if at > 0 && at + 1 < self.pages.len() && count(at) < CAPACITY / 2 {
+            // The first page is being drained and the last one filled, so neither starts a merge.
+            let is_thin =
+                |&left: &usize| left + 2 < self.pages.len() && count(left) + count(left + 1) <= CAPACITY / 2;
+            if let Some(left) = [at - 1, at].into_iter().find(is_thin) {
+                let records: Vec<_> =
+                    self.pages.range(left..=left + 1).flat_map(|fenced| fenced.page.records()).collect();
+                self.drop_page(left + 1);
+                self.replace_page(left, &records);
+            }
+        }
+    }
+
+    fn add_page(&mut self, at: usize, records: &[Record]) {
+        let (fence, page) = (records[0].id, Box::new(Page::of(records)));
+        self.indexes.enter(fence, &page);
+        self.pages.insert(at, Fenced { fence, page });
+    }
+
+    fn replace_page(&mut self, at: usize, records: &[Record]) {
+        let Fenced { fence, page } = &mut self.pages[at];
+        self.indexes.leave(*fence, page);
+        (*fence, **page) = (records[0].id, Page::of(records));
+        self.indexes.enter(*fence, page);
+    }
+
+    fn drop_page(&mut self, at: usize) {
+        let Fenced { fence, page } = self.pages.remove(at).expect("the page exists");
+        self.indexes.leave(fence, &page);
+        self.release_spare_room();
+    }
+
+    fn release_spare_room(&mut self) {
+        if self.pages.capacity() > 4 + 4 * self.pages.len() {
+            self.pages.shrink_to(2 * self.pages.len());
+        }
+    }
+}

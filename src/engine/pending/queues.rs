@@ -1,0 +1,127 @@
+//! Finding the records that are first in a [`Queue`], without looking at the others.
+//!
+//! Each page has a floor per queue, and each queue that is ever asked about has an index of the pages by floor.
+//! Removing a record leaves the floor too low; the next search that opens the page corrects it.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::{BTreeSet, BinaryHeap};
+
+use super::Pending;
+use super::page::Page;
+use super::record::{Queue, Record};
+use crate::engine::id::Id;
+use crate::engine::memory;
+
+/// Floors, each with its page's fence.
+type Index = BTreeSet<(u64, Id)>;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Indexes([RefCell<Option<Index>>; Queue::ALL.len()]);
+
+impl Indexes {
+    pub fn enter(&mut self, fence: Id, page: &Page) {
+        self.each(page, |index, floor| index.insert((floor, fence)));
+    }
+
+    pub fn leave(&mut self, fence: Id, page: &Page) {
+        self.each(page, |index, floor| index.remove(&(floor, fence)));
+    }
+
+    fn each(&mut self, page: &Page, change: impl Fn(&mut Index, u64) -> bool) {
+        for (index, floor) in self.0.iter_mut().zip(&page.floors) {
+            if let Some(index) = index.get_mut().as_mut().filter(|_| floor.get() != Queue::ABSENT) {
+                change(index, floor.get());
+            }
+        }
+    }
+
+    /// Lowers the page's floors to a record that was just written to it.
+    #[inline]
+    pub fn admit(&mut self, fence: Id, page: &Page, record: &Record) {
+        for queue in Queue::ALL {
+            if record.key(queue) < page.floors[queue as usize].get() {
+                set_floor(self.0[queue as usize].get_mut().as_mut(), fence, page, queue, record.key(queue));
+            }
+        }
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.0
+            .iter()
+            .map(|index| memory::tree::<(u64, Id)>(index.borrow().as_ref().map_or(0, Index::len)))
+            .sum()
+    }
+}
+
+fn set_floor(index: Option<&mut Index>, fence: Id, page: &Page, queue: Queue, floor: u64) {
+    let old = page.floors[queue as usize].replace(floor);
+    if let Some(index) = index {
+        index.remove(&(old, fence));
+        if floor != Queue::ABSENT {
+            index.insert((floor, fence));
+        }
+    }
+}
+
+impl Pending {
+    /// A key that no record in the queue is below, or [`Queue::ABSENT`].
+    #[inline]
+    pub fn floor(&self, queue: Queue) -> u64 {
+        self.index(queue).first().map_or(Queue::ABSENT, |first| first.0)
+    }
+
+    /// The first `most` records of the queue that have a key up to `limit` and that `accept` takes, by key and then
+    /// ID. If there are none to offer to `accept`, [`Pending::floor`] is above `limit` afterwards.
+    pub fn first_in(
+        &self,
+        queue: Queue,
+        limit: u64,
+        most: u64,
+        mut accept: impl FnMut(&Record) -> bool,
+    ) -> Vec<Record> {
+        let mut index = self.index(queue);
+        let (mut best, mut corrections) = (BinaryHeap::new(), Vec::new());
+        let is_beaten = |best: &BinaryHeap<(u64, Id, usize, usize)>, candidate: (u64, Id)| {
+            best.len() as u64 >= most && best.peek().is_none_or(|worst| (worst.0, worst.1) < candidate)
+        };
+        for &(floor, fence) in index.iter() {
+            if floor > limit || is_beaten(&best, (floor, fence)) {
+                break;
+            }
+            let at = self.page_for(fence).expect("an indexed page exists");
+            let (page, mut lowest) = (&self.pages[at].page, Queue::ABSENT);
+            for place in page.live_from(0) {
+                let record = page.record(place);
+                let key = record.key(queue);
+                lowest = lowest.min(key);
+                if key <= limit
+                    && key != Queue::ABSENT
+                    && !is_beaten(&best, (key, record.id))
+                    && accept(&record)
+                {
+                    best.push((key, record.id, at, place));
+                    if best.len() as u64 > most {
+                        best.pop();
+                    }
+                }
+            }
+            if lowest != floor {
+                corrections.push((fence, page, lowest));
+            }
+        }
+        for (fence, page, lowest) in corrections {
+            set_floor(Some(&mut index), fence, page, queue, lowest);
+        }
+        best.into_sorted_vec().into_iter().map(|(.., at, place)| self.pages[at].page.record(place)).collect()
+    }
+
+    fn index(&self, queue: Queue) -> RefMut<'_, Index> {
+        RefMut::map(self.indexes.0[queue as usize].borrow_mut(), |index| {
+            index.get_or_insert_with(|| {
+                let floors =
+                    self.pages.iter().map(|fenced| (fenced.page.floors[queue as usize].get(), fenced.fence));
+                floors.filter(|floor| floor.0 != Queue::ABSENT).collect()
+            })
+        })
+    }
+}

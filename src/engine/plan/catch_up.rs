@@ -1,0 +1,78 @@
+//! What the passing of time has made due: ended leases, quiet consumers, old entries, old memos and scheduled entries.
+
+use super::{IdChoice, Txn};
+use crate::engine::effect::Effect;
+use crate::engine::group::Change;
+use crate::engine::id::Id;
+use crate::engine::log::Load;
+use crate::engine::stream::Stream;
+use crate::engine::time::NEVER;
+
+/// The most of each kind of work in one catch-up.
+const STEP: u64 = 512;
+/// Firing stops once this much has been appended.
+const STEP_BYTES: u64 = 1 << 20;
+
+/// Whether a group's consumer is blocked in a read, by their names.
+pub type IsBlocked<'a> = &'a dyn Fn(&[u8], &[u8]) -> bool;
+
+impl Stream {
+    /// A time before which [`Txn::catch_up`] has nothing to do, unless the stream changes.
+    #[inline]
+    pub fn deadline(&mut self, now: u64) -> u64 {
+        let fires_at = match self.schedule.first() {
+            Some(first) if first.due > now || self.next_fired(now).is_some() => first.due,
+            _ => NEVER,
+        };
+        self.roster.deadline().min(self.dedup.deadline()).min(self.limits_deadline(now)).min(fires_at)
+    }
+
+    /// The ID for the first scheduled entry, if it is due and there is room.
+    fn next_fired(&mut self, now: u64) -> Option<Id> {
+        self.schedule.first().filter(|first| first.due <= now)?;
+        self.check_room(Load { count: 1, bytes: 0 }, 0).ok()?;
+        self.next_id(IdChoice::Automatic, now).ok()
+    }
+}
+
+impl Txn<'_> {
+    /// Takes one bounded step towards the present. More may be due afterwards.
+    pub fn catch_up(&mut self, is_blocked: IsBlocked) {
+        if self.stream.roster.deadline() <= self.now {
+            self.catch_up_groups(is_blocked);
+        }
+        if self.stream.dedup.deadline() <= self.now {
+            self.commit(Effect::ExpireMemos { before: self.stream.dedup.cutoff(self.now), most: STEP });
+        }
+        self.enforce_limits(STEP);
+        let bytes_before = self.stream.schedule.bytes();
+        for _ in 0..STEP {
+            let is_within_step = bytes_before - self.stream.schedule.bytes() < STEP_BYTES;
+            let Some(id) = self.stream.next_fired(self.now).filter(|_| is_within_step) else { break };
+            self.commit(Effect::Fire { id });
+            self.enforce_limits(STEP);
+        }
+    }
+
+    fn catch_up_groups(&mut self, is_blocked: IsBlocked) {
+        let (now, mut budget) = (self.now, STEP);
+        for position in 0..self.stream.roster.count() {
+            let group = self.stream.roster.at(position);
+            if budget == 0 || group.deadline() > now {
+                continue;
+            }
+            let (name, expired) = (group.name().to_vec(), group.expired(now, budget));
+            budget -= self.change(&name, Change::Expire { ids: expired.into() });
+            while budget > 0
+                && let Some(verdict) =
+                    self.stream.roster.edit(position, |group| group.review_consumer(now, is_blocked))
+            {
+                budget -= 1;
+                if let Some(consumer) = verdict {
+                    self.change(&name, Change::RemoveConsumer { consumer: &consumer, at: now });
+                }
+            }
+        }
+        self.stream.roster.refresh_deadline();
+    }
+}

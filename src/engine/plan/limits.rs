@@ -1,0 +1,98 @@
+//! `MAXLEN`, `MAXBYTES` and `MAXAGE`: whether there is room, and making it.
+
+use super::{Refusal, Txn};
+use crate::engine::log::Load;
+use crate::engine::retention::{Goal, Settings};
+use crate::engine::stream::Stream;
+use crate::engine::time::{self, NEVER};
+
+impl Stream {
+    /// By how much the stream is over its limits, once `incoming` has been added.
+    #[inline]
+    fn excess(&self, incoming: Load) -> Load {
+        let Settings { max_len, max_bytes, .. } = *self.settings();
+        Load {
+            count: if max_len > 0 { (self.log.len() + incoming.count).saturating_sub(max_len) } else { 0 },
+            bytes: if max_bytes > 0 {
+                self.bytes().saturating_add(incoming.bytes).saturating_sub(max_bytes)
+            } else {
+                0
+            },
+        }
+    }
+
+    /// Whether a limit may drop any entry.
+    pub(super) fn is_unprotected(&self) -> bool {
+        self.settings().evicts || self.roster.count() == 0
+    }
+
+    /// Checks that the limits can be met once `incoming` is added and a trim has dropped the `trimmed` oldest entries.
+    /// Only a limit that `incoming` adds to can refuse it.
+    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<(), Refusal> {
+        let Settings { max_len, max_bytes, .. } = *self.settings();
+        if max_bytes > 0 && incoming.bytes > 0 && self.reserved_bytes() + incoming.bytes > max_bytes {
+            return Err(Refusal::FullOfCopies { max_bytes });
+        }
+        let Load { count, bytes } = self.excess(incoming);
+        let load = Load {
+            count: if incoming.count > 0 { count } else { 0 },
+            bytes: if incoming.bytes > 0 { bytes } else { 0 },
+        };
+        let is_spare = |stream: &mut Stream, load| {
+            stream.spare(Goal { load, ..Goal::default() }, trimmed, u64::MAX).meets_goal
+        };
+        if load == Load::default() || self.is_unprotected() || is_spare(self, load) {
+            return Ok(());
+        }
+        let is_too_long = load.bytes == 0 || !is_spare(self, Load { bytes: 0, ..load });
+        let (limit, value) = if is_too_long { ("MAXLEN", max_len) } else { ("MAXBYTES", max_bytes) };
+        Err(Refusal::Full {
+            limit,
+            value,
+            slowest: self.roster.slowest().map(|slowest| slowest.0.name().into()).unwrap_or_default(),
+        })
+    }
+
+    /// A time before which the limits drop nothing, unless the stream changes.
+    #[inline]
+    pub(super) fn limits_deadline(&mut self, now: u64) -> u64 {
+        let max_age_ms = self.settings().max_age_ms;
+        let Some(floor) = self.log.floor().filter(|_| self.settings().has_limits()) else { return NEVER };
+        let is_over = self.excess(Load::default()) != Load::default();
+        let goes_at = |ms| match max_age_ms {
+            _ if is_over => 0,
+            0 => NEVER,
+            _ => time::after(ms, max_age_ms.saturating_add(1)),
+        };
+        if goes_at(floor.ms) > now {
+            return goes_at(floor.ms);
+        }
+        let next = if self.is_unprotected() { self.log.first_id() } else { self.first_finished() };
+        next.map_or(NEVER, |id| goes_at(id.ms))
+    }
+}
+
+impl Txn<'_> {
+    /// Drops what the limits say must go, but at most `most_others` entries from between needed ones.
+    #[inline]
+    pub fn enforce_limits(&mut self, most_others: u64) {
+        let settings = *self.stream.settings();
+        if !settings.has_limits() {
+            return;
+        }
+        let mut below = settings.age_cutoff(self.now);
+        if self.stream.is_unprotected() {
+            self.trim_oldest(
+                self.stream.oldest_for(Goal { below: std::mem::take(&mut below), ..Goal::default() }),
+            );
+        }
+        let spare =
+            self.stream.spare(Goal { load: self.stream.excess(Load::default()), below }, 0, most_others);
+        self.drop_spare(&spare);
+        if settings.evicts && !spare.meets_goal && (spare.others.len() as u64) < most_others {
+            self.trim_oldest(
+                self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
+            );
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Planning: looking at the stream, a request and the time, making every choice, and committing the effects.
+//! A plan that can fail does so before its first commit.
+
+mod append;
+mod catch_up;
+mod limits;
+mod read;
+mod trim;
+
+pub use self::append::{Append, IdChoice, Refusal};
+pub use self::catch_up::IsBlocked;
+pub use self::read::{Delivery, NewRead};
+pub use self::trim::{References, Steps, Threshold, Trim};
+use super::effect::Effect;
+use super::group::{Change, Group};
+use super::id::Id;
+use super::log::Trust;
+use super::report::Report;
+use super::stream::Stream;
+
+/// One call's changes to one stream, which become one record.
+pub struct Txn<'a> {
+    stream: &'a mut Stream,
+    record: &'a mut Vec<u8>,
+    report: &'a mut Report,
+    now: u64,
+}
+
+impl<'a> Txn<'a> {
+    /// Runs `plan`, appending what it commits to `record`.
+    #[inline]
+    pub fn run<T>(
+        stream: &'a mut Stream,
+        now: u64,
+        record: &'a mut Vec<u8>,
+        report: &'a mut Report,
+        plan: impl FnOnce(&mut Txn) -> T,
+    ) -> T {
+        let mut txn = Txn { stream, record, report, now };
+        let result = plan(&mut txn);
+        txn.stream.conclude(txn.report);
+        result
+    }
+
+    pub fn stream(&self) -> &Stream {
+        self.stream
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// A group that the caller has seen to exist.
+    #[inline]
+    pub fn group(&self, name: &[u8]) -> &Group {
+        self.stream.group(name).expect("the group was checked")
+    }
+
+    /// The entries given to a consumer so far, in order.
+    pub fn delivered(&self) -> &[Id] {
+        &self.report.delivered
+    }
+
+    /// Applies and records an effect, and returns how many things it changed.
+    #[inline]
+    pub fn commit(&mut self, effect: Effect) -> u64 {
+        let changed =
+            self.stream.apply(&effect, Trust::None, self.report).expect("a planned effect fits its stream");
+        if changed > 0 {
+            effect.append_to(self.record);
+        }
+        changed
+    }
+
+    #[inline]
+    pub fn change(&mut self, group: &[u8], change: Change) -> u64 {
+        self.commit(Effect::Group { name: group, change })
+    }
+}

@@ -1,0 +1,111 @@
+//! Explicit trims, in `TRIM` and `ADD`.
+
+use super::Txn;
+use crate::engine::effect::Effect;
+use crate::engine::id::Id;
+use crate::engine::log::Load;
+use crate::engine::retention::{Goal, Spare};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Threshold {
+    MaxLen(u64),
+    MinId(Id),
+}
+
+/// What a deletion does about groups that still refer to an entry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum References {
+    #[default]
+    Keep,
+    Delete,
+    /// Such entries stay.
+    Acked,
+}
+
+/// A `~` trim drops whole steps, and at most `limit` entries.
+#[derive(Clone, Copy, Debug)]
+pub struct Steps {
+    pub size: u64,
+    pub limit: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trim {
+    pub threshold: Threshold,
+    pub steps: Option<Steps>,
+    pub references: References,
+}
+
+impl Trim {
+    /// How many entries go out of `len`, when an exact trim would drop `exact`. As in native streams, the last step
+    /// may be short.
+    fn round(&self, exact: u64, len: u64) -> u64 {
+        match self.steps {
+            Some(Steps { size, limit }) if exact < len || exact > limit => exact.min(limit) / size * size,
+            _ => exact,
+        }
+    }
+
+    /// How many of the oldest entries go, needed or not, out of `len`.
+    pub(super) fn oldest(&self, len: u64, count_below: impl FnOnce(Id) -> u64) -> u64 {
+        let exact = match self.threshold {
+            Threshold::MaxLen(most) => len.saturating_sub(most),
+            Threshold::MinId(id) => count_below(id),
+        };
+        self.round(exact, len)
+    }
+}
+
+impl Txn<'_> {
+    /// Returns how many entries went.
+    #[inline]
+    pub fn trim(&mut self, trim: &Trim) -> u64 {
+        let log = &self.stream.log;
+        let count = trim.oldest(log.len(), |id| log.count_below(id));
+        match trim.references {
+            References::Keep => self.trim_oldest(count),
+            References::Delete => self.trim_with_references(trim, count),
+            References::Acked if count == 0 => 0,
+            References::Acked => self.trim_finished(trim, count),
+        }
+    }
+
+    #[inline]
+    pub(super) fn trim_oldest(&mut self, count: u64) -> u64 {
+        if count > 0 { self.commit(Effect::Trim { count }) } else { 0 }
+    }
+
+    fn trim_with_references(&mut self, trim: &Trim, count: u64) -> u64 {
+        let mut through =
+            (count > 0 && self.stream.roster.count() > 0).then(|| self.stream.log.nth_id(count));
+        self.trim_oldest(count);
+        if let Threshold::MinId(id) = trim.threshold {
+            through = through.max(id.previous().filter(|&below| !self.stream.log.starts_by(below)));
+        }
+        through.into_iter().for_each(|id| _ = self.commit(Effect::ForgetThrough { id }));
+        count
+    }
+
+    /// Drops up to `most` entries that no group needs.
+    fn trim_finished(&mut self, trim: &Trim, most: u64) -> u64 {
+        let mut spare =
+            self.stream.spare(Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() }, 0, u64::MAX);
+        if let Threshold::MinId(id) = trim.threshold {
+            spare.others.truncate(spare.others.partition_point(|&other| other < id));
+        }
+        let count = trim.round(spare.oldest + spare.others.len() as u64, self.stream.log.len());
+        spare.oldest = spare.oldest.min(count);
+        spare.others.truncate((count - spare.oldest) as usize);
+        self.drop_spare(&spare)
+    }
+
+    pub(super) fn drop_spare(&mut self, spare: &Spare) -> u64 {
+        let oldest = self.trim_oldest(spare.oldest);
+        oldest
+            + if spare.others.is_empty() {
+                0
+            } else {
+                self.commit(Effect::Evict { ids: spare.others[..].into() })
+            }
+    }
+}

@@ -1,0 +1,70 @@
+//! What applying effects did, for the reply and for whoever watches the key.
+
+use super::id::Id;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    Created,
+    Added,
+    Trimmed,
+    Deleted,
+    LastIdSet,
+    Configured,
+    Scheduled,
+    GroupCreated,
+    GroupConfigured,
+    CursorSet,
+    GroupDestroyed,
+    ConsumerCreated,
+    ConsumerRemoved,
+    Died,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Events(u16);
+
+impl Events {
+    #[inline]
+    pub fn insert(&mut self, event: Event) {
+        self.0 |= 1 << event as u16;
+    }
+
+    #[inline]
+    pub fn contains(self, event: Event) -> bool {
+        self.0 >> event as u16 & 1 == 1
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// Kept between calls, so that the common ones allocate nothing.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub events: Events,
+    /// The entries given to a consumer, in order.
+    pub delivered: Vec<Id>,
+    /// The entries that a group has just finished with, when retention needs to know.
+    pub(super) finished: Vec<Id>,
+    pub(super) wants_finished: bool,
+}
+
+impl Report {
+    #[inline]
+    pub(super) fn finish(&mut self, id: Id) {
+        if self.wants_finished {
+            self.finished.push(id);
+        }
+    }
+
+    /// Readies it for the next call, keeping no more than `most` IDs' worth of memory.
+    #[inline]
+    pub fn reset(&mut self, most: usize) {
+        self.events = Events::default();
+        for ids in [&mut self.delivered, &mut self.finished] {
+            ids.clear();
+            ids.shrink_to(most);
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! A stream's groups, and what holds for them together.
+
+use super::format::format_struct;
+use super::group::Group;
+use super::id::Id;
+use super::log::Log;
+use super::memory::allocated;
+use super::time::NEVER;
+
+format_struct! {
+    /// The IDs above `after`, up to and including `through`.
+    #[derive(Copy)]
+    pub struct Span {
+        pub after: Id,
+        pub through: Id,
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Roster(Option<Box<Members>>);
+
+#[derive(Clone, Debug, Default)]
+struct Members {
+    /// In order of name. Boxed, so that making room for a new one moves little.
+    #[expect(clippy::vec_box)]
+    groups: Vec<Box<Group>>,
+    /// Where some group's cursor has passed by delivering, in order and apart from each other.
+    delivered: Vec<Span>,
+    /// No group's deadline is before it.
+    deadline: u64,
+    copy_bytes: u64,
+}
+
+impl Roster {
+    #[inline]
+    fn groups(&self) -> &[Box<Group>] {
+        self.0.as_ref().map_or(&[], |members| &members.groups)
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Group> {
+        self.groups().iter().map(|group| &**group)
+    }
+
+    pub fn count(&self) -> usize {
+        self.groups().len()
+    }
+
+    #[inline]
+    pub fn position(&self, name: &[u8]) -> Result<usize, usize> {
+        self.groups().binary_search_by(|group| group.name().cmp(name))
+    }
+
+    pub fn at(&self, position: usize) -> &Group {
+        &self.groups()[position]
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8]) -> Option<&Group> {
+        self.position(name).ok().map(|position| self.at(position))
+    }
+
+    #[inline]
+    pub fn needs(&self, id: Id) -> bool {
+        self.iter().any(|group| group.needs(id))
+    }
+
+    /// Every entry above it is needed.
+    pub fn lowest_cursor(&self) -> Id {
+        self.iter().map(Group::cursor).min().unwrap_or(Id::MAX)
+    }
+
+    /// The group that needs the oldest ID, with an ID up to which it needs none.
+    pub fn slowest(&self) -> Option<(&Group, Id)> {
+        let finished_through = |group: &Group| match group.first_unsettled() {
+            Some(id) => id.previous().unwrap_or(Id::MIN).min(group.cursor()),
+            None => group.cursor(),
+        };
+        self.iter().map(|group| (group, finished_through(group))).min_by_key(|pair| pair.1)
+    }
+
+    pub fn copy_bytes(&self) -> u64 {
+        self.0.as_ref().map_or(0, |members| members.copy_bytes)
+    }
+
+    #[inline]
+    pub fn deadline(&self) -> u64 {
+        self.0.as_ref().map_or(NEVER, |members| members.deadline)
+    }
+
+    pub fn refresh_deadline(&mut self) {
+        if let Some(members) = &mut self.0 {
+            members.deadline = members.groups.iter().map(|group| group.deadline()).min().unwrap_or(NEVER);
+        }
+    }
+
+    pub fn heap_size(&self) -> usize {
+        self.0.as_ref().map_or(0, |members| {
+            let lists = members.groups.capacity() * size_of::<usize>()
+                + members.delivered.capacity() * size_of::<Span>();
+            allocated(size_of::<Members>()) + lists + self.iter().map(Group::heap_size).sum::<usize>()
+        })
+    }
+
+    fn members(&mut self) -> &mut Members {
+        self.0.get_or_insert_with(|| Box::new(Members { deadline: NEVER, ..Members::default() }))
+    }
+
+    pub fn insert(&mut self, position: usize, group: Group) {
+        self.members().groups.insert(position, Box::new(group));
+    }
+
+    pub fn remove(&mut self, position: usize) {
+        let members = self.members();
+        members.copy_bytes -= members.groups.remove(position).copy_bytes();
+    }
+
+    #[inline]
+    pub fn edit<T>(&mut self, position: usize, edit: impl FnOnce(&mut Group) -> T) -> T {
+        let members = self.members();
+        let group = &mut members.groups[position];
+        members.copy_bytes -= group.copy_bytes();
+        let result = edit(group);
+        members.copy_bytes += group.copy_bytes();
+        members.deadline = members.deadline.min(group.deadline());
+        result
+    }
+
+    /// Edits the groups that `wanted` picks.
+    pub fn edit_each(&mut self, wanted: impl Fn(&Group) -> bool, mut edit: impl FnMut(&mut Group)) {
+        for position in 0..self.count() {
+            if wanted(self.at(position)) {
+                self.edit(position, &mut edit);
+            }
+        }
+    }
+
+    pub fn delivered(&self) -> &[Span] {
+        self.0.as_ref().map_or(&[], |members| &members.delivered)
+    }
+
+    pub fn set_delivered(&mut self, spans: &[Span]) {
+        if spans != self.delivered() {
+            self.members().delivered = spans.to_vec();
+        }
+    }
+
+    #[inline]
+    pub fn note_delivered(&mut self, mut span: Span, log: &Log) {
+        let spans = &mut self.members().delivered;
+        let start = spans.partition_point(|other| other.through < span.after);
+        let end = spans.partition_point(|other| other.after <= span.through);
+        if start == end {
+            spans.insert(start, span);
+            let gone = spans.partition_point(|other| !log.starts_by(other.through));
+            spans.drain(..gone);
+        } else {
+            (span.after, span.through) =
+                (span.after.min(spans[start].after), span.through.max(spans[end - 1].through));
+            spans[start] = span;
+            spans.drain(start + 1..end);
+        }
+    }
+
+    /// How many entries up to `through` no group was ever given.
+    pub fn undelivered(&self, through: Id, log: &Log) -> u64 {
+        let up_to = |id: Id| log.count_through(id.min(through));
+        up_to(through)
+            - self.delivered().iter().map(|span| up_to(span.through) - up_to(span.after)).sum::<u64>()
+    }
+}
