@@ -6,7 +6,7 @@ use super::fields::Batch;
 use super::group::{Change, Group, Scene};
 use super::id::Id;
 use super::log::{Load, Trust};
-use super::report::{Event, Report};
+use super::report::{Event, Report, Scope};
 use super::retention::{Goal, Settings, Sweep};
 use super::roster::Span;
 use super::schedule::Booking;
@@ -120,6 +120,7 @@ impl Stream {
         };
         if let Some(event) = event.filter(|_| changed > 0) {
             report.events.insert(event);
+            report.events.widen(Scope::Everybody);
         }
         Ok(changed)
     }
@@ -182,6 +183,7 @@ impl Stream {
     fn change_group(&mut self, name: &[u8], change: &Change, report: &mut Report) -> Result<u64, Corrupt> {
         let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
         let after = self.roster.at(position).cursor();
+        report.events.widen(Scope::Group(position));
         let mut scene = Scene { log: &self.log, marks: &self.marks, report };
         let changed = self.roster.edit(position, |group| group.apply(change, &mut scene))?;
         let through = self.roster.at(position).cursor();

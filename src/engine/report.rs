@@ -20,22 +20,45 @@ pub enum Event {
     Died,
 }
 
+/// Whose readers may have something new to read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Events(u16);
+pub enum Scope {
+    #[default]
+    Nobody,
+    /// The group at this position.
+    Group(usize),
+    Everybody,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Events {
+    kinds: u16,
+    scope: Scope,
+}
 
 impl Events {
     #[inline]
     pub fn insert(&mut self, event: Event) {
-        self.0 |= 1 << event as u16;
+        self.kinds |= 1 << event as u16;
     }
 
     #[inline]
     pub fn contains(self, event: Event) -> bool {
-        self.0 >> event as u16 & 1 == 1
+        self.kinds >> event as u16 & 1 == 1
     }
 
     pub fn is_empty(self) -> bool {
-        self.0 == 0
+        self.kinds == 0
+    }
+
+    pub fn scope(self) -> Scope {
+        self.scope
+    }
+
+    #[inline]
+    pub(super) fn widen(&mut self, scope: Scope) {
+        self.scope =
+            if self.scope == Scope::Nobody || self.scope == scope { scope } else { Scope::Everybody };
     }
 }
 

@@ -56,6 +56,10 @@ impl Stream {
         self.roster.get(name)
     }
 
+    pub fn group_at(&self, position: usize) -> &Group {
+        self.roster.at(position)
+    }
+
     #[inline]
     pub fn settings(&self) -> &Settings {
         &self.retention.settings

@@ -10,7 +10,7 @@
 //! ```
 
 use foldhash::fast::RandomState;
-use hashbrown::HashMap;
+use std::collections::HashMap;
 
 use super::choose::Encoder;
 use super::column::{Column, code};

@@ -115,6 +115,11 @@ impl Log {
                 .is_some_and(|shelf| !shelf.chores.young.is_empty() || !shelf.chores.ripe.is_empty())
     }
 
+    /// Whether blocks were passed over while compression was off.
+    pub fn has_raw_left(&self) -> bool {
+        self.shelf.as_ref().is_some_and(|shelf| shelf.chores.left_raw)
+    }
+
     /// Plans up to `most` jobs, which do not overlap.
     pub fn jobs(&mut self, pace: Pace, compress: bool, most: usize) -> Vec<Job> {
         if self.blocks.is_empty() {
@@ -209,7 +214,7 @@ impl Log {
         let was_rewritten_meanwhile =
             self.blocks.get(end).is_some_and(|next| next.first <= parts[parts.len() - 1].last);
         if end == start || was_rewritten_meanwhile {
-            return;
+            return parts.iter().for_each(|part| self.shelf().chores.note(part.last));
         }
         let shelf = self.shelf.get_or_insert_default();
         for old in self.blocks.range(start..end) {

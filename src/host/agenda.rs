@@ -1,0 +1,54 @@
+//! Streams in order of when they next need attention.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+
+use super::value::Value;
+use crate::engine::time::NEVER;
+
+/// Has a lock of its own, because a value takes itself off when it is freed, on whichever thread that happens.
+pub struct Agenda(Mutex<BTreeMap<(u64, usize), Weak<Value>>>);
+
+/// When a value is listed, which the value keeps for each agenda.
+pub type Listing = Option<u64>;
+
+impl Agenda {
+    pub const fn new() -> Agenda {
+        Agenda(Mutex::new(BTreeMap::new()))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<(u64, usize), Weak<Value>>> {
+        self.0.lock().expect("nothing panics under the lock")
+    }
+
+    /// Lists the value at `time`, unless it is listed as early already. Says whether it did.
+    #[inline]
+    pub fn list_by(&self, value: &Arc<Value>, listing: &mut Listing, time: u64) -> bool {
+        let is_earlier = listing.is_none_or(|listed| time < listed);
+        if is_earlier {
+            self.remove(value, listing.replace(time));
+            self.lock().insert((time, Arc::as_ptr(value).addr()), Arc::downgrade(value));
+        }
+        is_earlier
+    }
+
+    pub fn remove(&self, value: &Value, listing: Listing) {
+        if let Some(time) = listing {
+            self.lock().remove(&(time, std::ptr::from_ref(value).addr()));
+        }
+    }
+
+    pub fn next_time(&self) -> u64 {
+        self.lock().first_key_value().map_or(NEVER, |first| first.0.0)
+    }
+
+    /// Takes off the first value listed by `now`, whose listing the caller must clear.
+    pub fn pop_due(&self, now: u64) -> Option<Arc<Value>> {
+        loop {
+            let value = self.lock().first_entry().filter(|first| first.key().0 <= now)?.remove();
+            if let Some(value) = value.upgrade() {
+                return Some(value);
+            }
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Thin wrappers over the module API, which borrow where the `redis-module` crate's own would copy, and take any bytes.
+
+use std::ffi::{CStr, CString, c_int};
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+
+pub use redis_module::raw;
+
+/// A function that every supported server has. Expands to an unsafe read.
+macro_rules! api {
+    ($function:ident) => {
+        $crate::host::api::raw::$function.expect(concat!("the server has ", stringify!($function)))
+    };
+}
+
+pub const OK: c_int = raw::REDISMODULE_OK as c_int;
+pub const ERR: c_int = raw::REDISMODULE_ERR as c_int;
+
+/// A string of the server's, valid for `'a`.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Str<'a>(NonNull<raw::RedisModuleString>, PhantomData<&'a [u8]>);
+
+impl<'a> Str<'a> {
+    /// # Safety
+    /// `string` is null, or stays valid and unchanged for `'a`.
+    pub unsafe fn from_raw(string: *const raw::RedisModuleString) -> Option<Self> {
+        NonNull::new(string.cast_mut()).map(|string| Str(string, PhantomData))
+    }
+
+    /// # Safety
+    /// `argv` and `argc` are those of a command that is running for all of `'a`.
+    pub unsafe fn arguments(argv: *mut *mut raw::RedisModuleString, argc: c_int) -> &'a [Self] {
+        // SAFETY: the server passes `argc` non-null strings, at least one, and `Str` is such a pointer.
+        unsafe { std::slice::from_raw_parts(argv.cast(), argc as usize) }
+    }
+
+    pub fn raw(self) -> *mut raw::RedisModuleString {
+        self.0.as_ptr()
+    }
+
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
+        let mut len = 0;
+        // SAFETY: the string is valid for `'a`, and the server returns its `len` bytes.
+        unsafe {
+            let bytes = api!(RedisModule_StringPtrLen)(self.raw(), &mut len);
+            std::slice::from_raw_parts(bytes.cast(), len)
+        }
+    }
+}
+
+/// A string of the server's that we hold a reference to.
+pub struct OwnedStr(NonNull<raw::RedisModuleString>);
+
+impl OwnedStr {
+    pub fn new(bytes: &[u8]) -> OwnedStr {
+        // SAFETY: the server copies the bytes, and needs no context.
+        let string =
+            unsafe { api!(RedisModule_CreateString)(ptr::null_mut(), bytes.as_ptr().cast(), bytes.len()) };
+        OwnedStr(NonNull::new(string).expect("the server's allocator does not return on failure"))
+    }
+
+    /// # Safety
+    /// `string` is null, or the caller's to free.
+    pub unsafe fn from_raw(string: *mut raw::RedisModuleString) -> Option<OwnedStr> {
+        NonNull::new(string).map(OwnedStr)
+    }
+
+    pub fn borrow(&self) -> Str<'_> {
+        Str(self.0, PhantomData)
+    }
+}
+
+impl Drop for OwnedStr {
+    fn drop(&mut self) {
+        // SAFETY: we hold one reference, which no context tracks.
+        unsafe { api!(RedisModule_FreeString)(ptr::null_mut(), self.0.as_ptr()) }
+    }
+}
+
+/// The reply to a command that we sent to the server.
+pub struct CallReply(NonNull<raw::RedisModuleCallReply>);
+
+impl CallReply {
+    pub fn is_error(&self) -> bool {
+        // SAFETY: the reply lives as long as `self`.
+        unsafe { api!(RedisModule_CallReplyType)(self.0.as_ptr()) == raw::REDISMODULE_REPLY_ERROR as c_int }
+    }
+
+    /// An element of an array, if it is a string.
+    pub fn text_at(&self, index: usize) -> Option<&[u8]> {
+        let mut len = 0;
+        // SAFETY: the reply owns its elements and their bytes, and both functions return null for the wrong type.
+        unsafe {
+            let element = NonNull::new(api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index))?;
+            let bytes = api!(RedisModule_CallReplyStringPtr)(element.as_ptr(), &mut len);
+            (!bytes.is_null()).then(|| std::slice::from_raw_parts(bytes.cast(), len))
+        }
+    }
+}
+
+impl Drop for CallReply {
+    fn drop(&mut self) {
+        // SAFETY: the reply is ours, and nothing borrows from it any more.
+        unsafe { api!(RedisModule_FreeCallReply)(self.0.as_ptr()) }
+    }
+}
+
+/// The context of a callback that is running, with the server's lock held, for all of `'a`.
+#[derive(Clone, Copy)]
+pub struct Context<'a>(*mut raw::RedisModuleCtx, PhantomData<&'a ()>);
+
+impl Context<'_> {
+    /// # Safety
+    /// The result is used only until the callback that was given `context` returns.
+    pub unsafe fn new(context: *mut raw::RedisModuleCtx) -> Self {
+        Context(context, PhantomData)
+    }
+
+    pub fn raw(self) -> *mut raw::RedisModuleCtx {
+        self.0
+    }
+
+    /// Whether any of the flags is set. Costs as much as a key lookup.
+    pub fn is(self, flags: u32) -> bool {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetContextFlags)(self.0) as u32 & flags != 0 }
+    }
+
+    pub fn db(self) -> c_int {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.0) }
+    }
+
+    /// Says whether the database exists. Only for a timer's context: a client would stay in that database.
+    pub fn select(self, db: c_int) -> bool {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_SelectDb)(self.0, db) == OK }
+    }
+
+    /// Runs a command, and gives nothing if the server would not. `format` is `v` and any flags.
+    pub fn call(self, command: &CStr, format: &CStr, args: &[Str]) -> Option<CallReply> {
+        // SAFETY: the context is live, and `v` takes an array of strings and its length.
+        let reply = unsafe {
+            api!(RedisModule_Call)(self.0, command.as_ptr(), format.as_ptr(), args.as_ptr(), args.len())
+        };
+        NonNull::new(reply).map(CallReply)
+    }
+
+    /// Whether this node may write the key: it is not in a slot that another node serves, or that is being imported.
+    pub fn serves(self, key: Str) -> bool {
+        !self.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+            || self.call(c"EXISTS", c"v", &[key]).is_some_and(|reply| !reply.is_error())
+    }
+
+    /// Has the server call back the clients that are blocked on the key, once the current command ends.
+    pub fn signal_ready(self, key: Str) {
+        // SAFETY: the context is live, and the server takes its own reference to the key.
+        unsafe { api!(RedisModule_SignalKeyAsReady)(self.0, key.raw()) }
+    }
+
+    pub fn subscribe(self, event: u64, callback: raw::RedisModuleEventCallback) -> bool {
+        let event = raw::RedisModuleEvent { id: event, dataver: 1 };
+        // SAFETY: the context is live, and the callback lasts as long as the module.
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(self.0, event, callback) == OK }
+    }
+}
+
+/// Replicating now would trip one of the server's assertions.
+pub fn is_write_paused() -> bool {
+    // SAFETY: takes no arguments.
+    unsafe { api!(RedisModule_AvoidReplicaTraffic)() != 0 }
+}
+
+pub fn wall_clock_ms() -> u64 {
+    // SAFETY: takes no arguments.
+    unsafe { api!(RedisModule_Milliseconds)() }.max(0) as u64
+}
+
+/// When the current command, transaction or script began, which is the time that native commands use.
+#[inline]
+pub fn command_time_ms() -> u64 {
+    // SAFETY: the pointer is written only while loading, and the function takes no arguments.
+    unsafe {
+        raw::RedisModule_CachedMicroseconds.map_or_else(wall_clock_ms, |cached| cached().max(0) as u64 / 1000)
+    }
+}
+
+/// Writes one line to the server's log, from any thread.
+pub fn warn(text: &str) {
+    let line = CString::new(text.replace(char::is_control, " ")).expect("NUL is a control character");
+    // SAFETY: logging needs no context or lock, and `%s` takes one C string.
+    unsafe { api!(RedisModule_Log)(ptr::null_mut(), c"warning".as_ptr(), c"xs: %s".as_ptr(), line.as_ptr()) }
+}

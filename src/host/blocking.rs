@@ -1,0 +1,212 @@
+//! Blocking clients and waking them one at a time.
+//!
+//! Signalling a key makes the server call back every client blocked on it. So each client also blocks on a name of its
+//! own that never exists, its wake key, and we signal only that.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::api::{self, Context, ERR, OK, OwnedStr, Str, raw};
+use super::key::{Key, Purpose};
+use super::session::Session;
+use super::timer::{self, Budget};
+use super::waiters::{self, Name, Ticket, Waiter, Wish};
+use super::{acl, flavour};
+use crate::command::{Reply, Wait};
+use crate::engine::stream::Stream;
+
+/// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
+const REWAKE_MS: u64 = 1;
+
+/// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
+/// has moved. For the odd key whose slot no hash tag can name, it is the key itself.
+fn wake_key(key: &[u8], ticket: Ticket) -> Name {
+    let after_brace = key.iter().position(|&byte| byte == b'{').map(|brace| &key[brace + 1..]);
+    let tag = after_brace
+        .and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]))
+        .filter(|tag| !tag.is_empty());
+    match tag.unwrap_or(key) {
+        hashed if hashed.is_empty() || hashed.contains(&b'}') || !flavour::can_block_on_missing_keys() => {
+            key.into()
+        }
+        hashed => {
+            [b"{", hashed, b"}\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into()
+        }
+    }
+}
+
+/// Blocks the client that is running a command with these arguments.
+pub fn block(context: Context, argv: &[Str], wait: &Wait) {
+    let ticket = waiters::with(|waiters| waiters.next_ticket());
+    let keys: SmallVec<[Name; 1]> = wait.keys.iter().map(|key| argv[key.0].bytes().into()).collect();
+    let waiter = Waiter {
+        db: context.db(),
+        wake_key: wake_key(&keys[0], ticket),
+        keys,
+        wish: Wish::new(&wait.keys),
+        is_waking: false,
+    };
+    let wake_key = OwnedStr::new(&waiter.wake_key);
+    let mut names: SmallVec<[_; 2]> =
+        wait.keys.iter().map(|key| argv[key.0].raw()).chain([wake_key.borrow().raw()]).collect();
+    let (timeout_ms, data) = (wait.timeout_ms as i64, ptr::without_provenance_mut(ticket as usize));
+    let (context_raw, count, names) = (context.raw(), names.len() as c_int, names.as_mut_ptr());
+    // SAFETY: the context is a command's that may block, the server takes its own references to the names, and the data
+    // is only a number.
+    unsafe {
+        match raw::RedisModule_BlockClientOnKeysWithFlags {
+            Some(block) => {
+                let flags = raw::REDISMODULE_BLOCK_UNBLOCK_DELETED as c_int;
+                block(
+                    context_raw,
+                    Some(woken),
+                    Some(timed_out),
+                    Some(released),
+                    timeout_ms,
+                    names,
+                    count,
+                    data,
+                    flags,
+                )
+            }
+            None => api!(RedisModule_BlockClientOnKeys)(
+                context_raw,
+                Some(woken),
+                Some(timed_out),
+                Some(released),
+                timeout_ms,
+                names,
+                count,
+                data,
+            ),
+        };
+    }
+    let (keys, wish) = (waiter.keys.clone(), waiter.wish.clone());
+    waiters::with(|waiters| waiters.add(ticket, waiter));
+    if let Some(group) = wish.group() {
+        // It may be the first to wait for a retry or for an idle entry.
+        keys.iter().for_each(|key| review(context, key, Some(group)));
+    }
+}
+
+/// Wakes the readers that a stream can now serve: of one group, or all.
+#[inline]
+pub fn wake(context: Context, key: &[u8], stream: &Stream, only: Option<&[u8]>) {
+    let db = context.db();
+    let (wake_keys, alarm) =
+        waiters::with(|waiters| waiters.choose(db, key, stream, only, api::command_time_ms()));
+    wake_keys.iter().for_each(|name| context.signal_ready(OwnedStr::new(name).borrow()));
+    set_alarm(db, key, alarm);
+}
+
+fn set_alarm(db: c_int, key: &[u8], time: u64) {
+    if waiters::with(|waiters| waiters.set_alarm(db, key, time)) {
+        timer::fire_by(time);
+    }
+}
+
+/// As [`wake`], for a key of the selected database that is not open.
+fn review(context: Context, key: &[u8], only: Option<&[u8]>) {
+    if !waiters::with(|waiters| waiters.has_any(context.db(), key)) {
+        return;
+    }
+    let name = OwnedStr::new(key);
+    match Key::open(context, name.borrow(), Purpose::Inspect).value() {
+        Ok(Some(value)) => wake(context, key, &value.stream(), only),
+        // Its group readers are owed an error, unless the slot is on its way to another node.
+        _ if context.serves(name.borrow()) => wake(context, key, &Stream::default(), only),
+        _ => {}
+    }
+}
+
+fn review_soon(db: c_int, keys: &[Name]) {
+    keys.iter().for_each(|key| set_alarm(db, key, api::command_time_ms() + REWAKE_MS));
+}
+
+/// Returns when the next alarm is due.
+pub fn ring_alarms(context: Context, now: u64, budget: Budget) -> u64 {
+    while budget.remains()
+        && let Some((db, key)) = waiters::with(|waiters| waiters.pop_alarm(now))
+    {
+        context.select(db);
+        review(context, &key, None);
+    }
+    waiters::with(|waiters| waiters.next_alarm())
+}
+
+fn ticket_of(context: Context) -> Ticket {
+    // SAFETY: the context is that of a blocked client's callback.
+    unsafe { api!(RedisModule_GetBlockedClientPrivateData)(context.raw()) }.addr() as Ticket
+}
+
+/// The server does not say why, so the command runs again from the start. `ERR` leaves the client blocked in its place.
+unsafe extern "C" fn woken(
+    context: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: the context and the blocked command's arguments last for this callback.
+    let (context, argv) = unsafe { (Context::new(context), Str::arguments(argv, argc)) };
+    let ticket = ticket_of(context);
+    let Some((keys, wish)) =
+        waiters::with(|waiters| waiters.get_mut(ticket).map(|it| (it.keys.clone(), it.wish.clone())))
+    else {
+        return ERR;
+    };
+    if resume(context, argv, &keys, &wish) {
+        waiters::with(|waiters| waiters.remove(ticket));
+        wish.group()
+            .into_iter()
+            .for_each(|group| keys.iter().for_each(|key| review(context, key, Some(group))));
+        return OK;
+    }
+    waiters::with(|waiters| waiters.get_mut(ticket).into_iter().for_each(|waiter| waiter.is_waking = false));
+    review_soon(context.db(), &keys);
+    ERR
+}
+
+/// Says whether the client was given a reply.
+fn resume(context: Context, argv: &[Str], keys: &[Name], wish: &Wish) -> bool {
+    // A migrated key looks deleted. Its readers are redirected by the server once the slot has moved.
+    let is_served_here = || keys.iter().all(|key| context.serves(OwnedStr::new(key).borrow()));
+    let after = match wish {
+        Wish::Entries(after) => &after[..],
+        Wish::Delivery { .. } if api::is_write_paused() => return false,
+        Wish::Delivery { .. } => &[],
+    };
+    let outcome = acl::check(context, argv).and_then(|()| Session::resume(context, argv, after));
+    match outcome {
+        Ok(is_served) => is_served,
+        Err(_) if !is_served_here() => false,
+        Err(error) => {
+            context.error(&error);
+            true
+        }
+    }
+}
+
+unsafe extern "C" fn timed_out(
+    context: *mut raw::RedisModuleCtx,
+    _: *mut *mut raw::RedisModuleString,
+    _: c_int,
+) -> c_int {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(context) };
+    leave(ticket_of(context));
+    context.null_array();
+    OK
+}
+
+/// Runs once for every blocked client, however its wait ended.
+extern "C" fn released(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
+    leave(data.addr() as Ticket);
+}
+
+/// Takes out a waiter that was not served, passing on its turn if it had one.
+fn leave(ticket: Ticket) {
+    if let Some(waiter) = waiters::with(|waiters| waiters.remove(ticket)).filter(|waiter| waiter.is_waking) {
+        review_soon(waiter.db, &waiter.keys);
+    }
+}

@@ -1,0 +1,87 @@
+//! An open key.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use super::api::{Context, OK, Str, raw};
+use super::data_type;
+use super::value::Value;
+use crate::command::{Error, Outcome};
+
+/// Servers ignore the flags that they do not know.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Read,
+    /// As in native write commands, a miss is no cache miss.
+    Write,
+    /// The module's own business, which does not count as use of the key.
+    Inspect,
+}
+
+pub struct Key<'a>(Option<NonNull<raw::RedisModuleKey>>, PhantomData<Context<'a>>);
+
+impl<'a> Key<'a> {
+    #[inline]
+    pub fn open(context: Context<'a>, name: Str, purpose: Purpose) -> Key<'a> {
+        const QUIET: u32 = raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
+        let mode = match purpose {
+            Purpose::Read => raw::REDISMODULE_READ,
+            Purpose::Write => raw::REDISMODULE_READ | raw::REDISMODULE_WRITE | QUIET,
+            Purpose::Inspect => raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH | QUIET,
+        };
+        // SAFETY: the context is live, and the server takes its own reference to the name.
+        Key(
+            NonNull::new(unsafe { api!(RedisModule_OpenKey)(context.raw(), name.raw(), mode as c_int) }),
+            PhantomData,
+        )
+    }
+
+    /// Our value, or nothing if the key is missing.
+    #[inline]
+    pub fn value(&self) -> Outcome<Option<Arc<Value>>> {
+        // SAFETY: the key is open.
+        self.0.map_or(Ok(None), |key| unsafe { value_of(key.as_ptr()) })
+    }
+
+    /// Stores a value under a key that was opened to write, in place of whatever it held.
+    pub fn set(&self, value: Arc<Value>) {
+        let key = self.0.expect("a key opened to write has a handle");
+        // SAFETY: the key is open, and the type's `free` takes the reference back.
+        let status = unsafe {
+            api!(RedisModule_ModuleTypeSetValue)(
+                key.as_ptr(),
+                data_type::get(),
+                Arc::into_raw(value).cast_mut().cast(),
+            )
+        };
+        assert_eq!(status, OK, "the key was opened to write");
+    }
+}
+
+/// # Safety
+/// `key` is open.
+#[inline]
+pub unsafe fn value_of(key: *mut raw::RedisModuleKey) -> Outcome<Option<Arc<Value>>> {
+    // SAFETY: the key is open, and a value of our type came from `Arc::into_raw`.
+    unsafe {
+        if api!(RedisModule_ModuleTypeGetType)(key) == data_type::get() {
+            Ok(Some(data_type::share(api!(RedisModule_ModuleTypeGetValue)(key))))
+        } else if api!(RedisModule_KeyType)(key) == raw::REDISMODULE_KEYTYPE_EMPTY as c_int {
+            Ok(None)
+        } else {
+            Err(Error::WRONG_TYPE)
+        }
+    }
+}
+
+impl Drop for Key<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(key) = self.0 {
+            // SAFETY: the key is open, and is not used again.
+            unsafe { api!(RedisModule_CloseKey)(key.as_ptr()) }
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Everything that touches the server, a clock or a thread. All of the crate's `unsafe` is here.
+#![deny(clippy::undocumented_unsafe_blocks)]
+
+#[macro_use]
+mod api;
+
+mod acl;
+mod agenda;
+mod allocator;
+mod blocking;
+mod compressor;
+mod data_type;
+mod deadlines;
+mod flavour;
+mod global;
+mod info;
+mod key;
+mod load;
+mod register;
+mod reply;
+mod session;
+mod settings;
+mod timer;
+mod value;
+mod waiters;

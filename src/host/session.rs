@@ -1,0 +1,242 @@
+//! Runs a command for a client, a woken reader or the timer, and gives it the server.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, c_int};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::api::{self, Context, OK, Str, raw};
+use super::global::Global;
+use super::key::{Key, Purpose};
+use super::value::Value;
+use super::{blocking, compressor, data_type, flavour, info, settings, waiters};
+use crate::command::table::{self, Command};
+use crate::command::{Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing};
+use crate::engine::id::Id;
+use crate::engine::report::{Event, Events, Scope};
+use crate::engine::stream::Stream;
+
+/// In the order that they are sent.
+const NOTIFICATIONS: [(Event, &CStr); 13] = [
+    (Event::Added, c"xadd"),
+    (Event::Deleted, c"xdel"),
+    (Event::LastIdSet, c"xsetid"),
+    (Event::Configured, c"xcfgset"),
+    (Event::Scheduled, c"xschedule"),
+    (Event::GroupCreated, c"xgroup-create"),
+    (Event::GroupConfigured, c"xgroup-cfgset"),
+    (Event::CursorSet, c"xgroup-setid"),
+    (Event::GroupDestroyed, c"xgroup-destroy"),
+    (Event::ConsumerCreated, c"xgroup-createconsumer"),
+    (Event::ConsumerRemoved, c"xgroup-delconsumer"),
+    (Event::Died, c"xdead"),
+    (Event::Trimmed, c"xtrim"),
+];
+
+/// As natively, only these abort a `WATCH` and invalidate clients' caches.
+const MODIFICATIONS: [Event; 4] = [Event::Created, Event::Added, Event::Trimmed, Event::Deleted];
+
+/// A stack, because another module can run a command of ours in the middle of one.
+#[expect(clippy::vec_box)]
+static SPARE_SCRATCH: Global<RefCell<Vec<Box<Scratch>>>> = Global::new(RefCell::new(Vec::new()));
+
+#[derive(Clone, Copy)]
+enum Caller<'a> {
+    Client,
+    /// With the IDs that a plain read was waiting after.
+    WokenReader(&'a [Id]),
+    Timer,
+}
+
+pub struct Session<'a> {
+    context: Context<'a>,
+    argv: &'a [Str<'a>],
+    caller: Caller<'a>,
+    now: u64,
+    stays_blocked: Cell<bool>,
+}
+
+impl<'a> Session<'a> {
+    #[inline]
+    pub fn run(context: Context<'a>, argv: &'a [Str<'a>], command: &Command) {
+        if let Err(error) =
+            Session::new(context, argv, Caller::Client, api::command_time_ms()).with_call(command.run)
+        {
+            context.error(&error);
+        }
+    }
+
+    /// Runs a blocked read again, and says whether it replied.
+    pub fn resume(context: Context<'a>, argv: &'a [Str<'a>], after: &'a [Id]) -> Outcome<bool> {
+        let session = Session::new(context, argv, Caller::WokenReader(after), api::command_time_ms());
+        session.with_call(table::find(&[argv[0].bytes()]).expect("only our reads block").run)?;
+        Ok(!session.stays_blocked.get())
+    }
+
+    /// Takes a stream of ours one step towards the present.
+    pub fn catch_up(context: Context, key: Str, now: u64) {
+        // The only error is that the key has changed type since it was looked at, which leaves nothing to do.
+        _ = Session::new(context, &[key], Caller::Timer, now).with_call(|call| call.catch_up(0));
+    }
+
+    #[inline]
+    fn new(context: Context<'a>, argv: &'a [Str<'a>], caller: Caller<'a>, now: u64) -> Self {
+        Session { context, argv, caller, now, stays_blocked: Cell::new(false) }
+    }
+
+    #[inline]
+    fn with_call(&self, run: impl FnOnce(&Call) -> Outcome) -> Outcome {
+        let args: SmallVec<[&[u8]; 32]> = self.argv.iter().map(|word| word.bytes()).collect();
+        let scratch = SPARE_SCRATCH.borrow_mut().pop().unwrap_or_default();
+        let outcome = run(&Call::new(&args, self, &self.context, &scratch));
+        SPARE_SCRATCH.borrow_mut().push(scratch);
+        outcome
+    }
+
+    /// Tells everyone who watches the key. Other modules' code may run here, so nothing may be borrowed.
+    #[inline]
+    fn announce(&self, name: Str, value: &Arc<Value>, events: Events) {
+        if waiters::with(|waiters| waiters.count()) > 0 {
+            let stream = value.stream();
+            match events.scope() {
+                Scope::Nobody => {}
+                Scope::Group(position) => blocking::wake(
+                    self.context,
+                    name.bytes(),
+                    &stream,
+                    Some(stream.group_at(position).name()),
+                ),
+                Scope::Everybody => blocking::wake(self.context, name.bytes(), &stream, None),
+            }
+        }
+        if events.is_empty() {
+            return;
+        }
+        // SAFETY: the context and the name are live.
+        unsafe {
+            if MODIFICATIONS.iter().any(|&event| events.contains(event)) {
+                api!(RedisModule_SignalModifiedKey)(self.context.raw(), name.raw());
+            }
+            for (_, event) in NOTIFICATIONS.iter().filter(|notification| events.contains(notification.0)) {
+                api!(RedisModule_NotifyKeyspaceEvent)(
+                    self.context.raw(),
+                    raw::REDISMODULE_NOTIFY_STREAM as c_int,
+                    event.as_ptr(),
+                    name.raw(),
+                );
+            }
+        }
+    }
+}
+
+impl Server for Session<'_> {
+    fn now(&self) -> u64 {
+        self.now
+    }
+
+    fn origin(&self) -> Origin {
+        match self.caller {
+            Caller::Client => flavour::get().origin(self.context),
+            Caller::WokenReader(_) | Caller::Timer => Origin::Client,
+        }
+    }
+
+    fn dialect(&self) -> Dialect {
+        flavour::get().dialect
+    }
+
+    fn trim_step(&self) -> u64 {
+        settings::trim_step(self.context)
+    }
+
+    fn read(&self, key: usize, look: &mut dyn FnMut(Option<&Stream>)) -> Outcome {
+        let value = Key::open(self.context, self.argv[key], Purpose::Read).value()?;
+        look(value.as_ref().map(|value| value.stream()).as_deref());
+        Ok(())
+    }
+
+    fn write(&self, key: usize, change: Writing) -> Outcome {
+        let name = self.argv[key];
+        let key = Key::open(
+            self.context,
+            name,
+            if matches!(self.caller, Caller::Timer) { Purpose::Inspect } else { Purpose::Write },
+        );
+        let (value, events, new_blocks) = match key.value()? {
+            Some(value) => {
+                let (events, new_blocks) = value.edit(|stream| {
+                    let blocks = stream.log().block_count();
+                    (change(stream, false), stream.log().block_count().saturating_sub(blocks))
+                });
+                (value, events, new_blocks)
+            }
+            None => {
+                let mut stream = Stream::default();
+                let Some(events) = change(&mut stream, true) else { return Ok(()) };
+                let (new_blocks, value) = (stream.log().block_count(), Value::new(stream));
+                key.set(value.clone());
+                (value, Some(events), new_blocks)
+            }
+        };
+        drop(key);
+        value.enlist(self.now, || (self.context.db(), name.bytes()));
+        if new_blocks > 0 {
+            compressor::keep_up(&value, new_blocks);
+        }
+        events.into_iter().for_each(|events| self.announce(name, &value, events));
+        Ok(())
+    }
+
+    fn replicate(&self, key: usize, what: Replication) {
+        let context = self.context.raw();
+        // SAFETY: the context is live; `sb` takes a string, bytes and their length, and the server copies the bytes.
+        let status = unsafe {
+            match what {
+                Replication::Verbatim(_) => api!(RedisModule_ReplicateVerbatim)(context),
+                Replication::Record(record) => api!(RedisModule_Replicate)(
+                    context,
+                    data_type::APPLY.as_ptr(),
+                    c"sb".as_ptr(),
+                    self.argv[key].raw(),
+                    record.as_ptr(),
+                    record.len(),
+                ),
+            }
+        };
+        assert_eq!(status, OK, "a change was made that cannot be replicated");
+    }
+
+    fn report_divergence(&self, key: usize, cause: &Error) {
+        info::count_apply_failure();
+        api::warn(&format!(
+            "the stream '{}' may differ from its source: {}",
+            self.argv[key].bytes().escape_ascii(),
+            cause.as_bytes().escape_ascii()
+        ));
+    }
+
+    fn block(&self, wait: &Wait) -> bool {
+        match self.caller {
+            Caller::WokenReader(_) => self.stays_blocked.set(true),
+            _ if self.context.is(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+                | raw::REDISMODULE_CTX_FLAGS_MULTI
+                | raw::REDISMODULE_CTX_FLAGS_LUA) =>
+            {
+                return false;
+            }
+            _ => blocking::block(self.context, self.argv, wait),
+        }
+        true
+    }
+
+    fn resumed(&self) -> Option<&[Id]> {
+        if let Caller::WokenReader(after) = self.caller { Some(after) } else { None }
+    }
+
+    fn blocked_readers(&self, key: usize, group: &[u8], consumer: Option<&[u8]>) -> u64 {
+        waiters::with(|waiters| {
+            waiters.count_in_group(self.context.db(), self.argv[key].bytes(), group, consumer)
+        }) as u64
+    }
+}

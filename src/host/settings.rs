@@ -1,0 +1,97 @@
+//! The module's settings, and the one of the server's that it follows.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::api::{Context, OK, OwnedStr, raw};
+use super::compressor;
+
+struct Switch {
+    name: &'static CStr,
+    is_on: AtomicBool,
+    /// Runs after `CONFIG SET`.
+    apply: fn(Context),
+}
+
+static COMPRESSION: Switch =
+    Switch { name: c"compression", is_on: AtomicBool::new(true), apply: |_| compressor::resume() };
+static SWITCHES: [&Switch; 1] = [&COMPRESSION];
+
+/// The server's `stream-node-max-entries`, or 0 until it is next needed.
+static TRIM_STEP: AtomicU64 = AtomicU64::new(0);
+/// For a server whose nodes have no limit on entries, or whose `CONFIG` command was renamed.
+const DEFAULT_TRIM_STEP: u64 = 100;
+
+pub fn compresses() -> bool {
+    COMPRESSION.is_on.load(Relaxed)
+}
+
+pub fn trim_step(context: Context) -> u64 {
+    if TRIM_STEP.load(Relaxed) == 0 {
+        let args = [OwnedStr::new(b"GET"), OwnedStr::new(b"stream-node-max-entries")];
+        let reply = context.call(c"CONFIG", c"v", &args.each_ref().map(OwnedStr::borrow));
+        let step = reply.and_then(|reply| str::from_utf8(reply.text_at(1)?).ok()?.parse().ok());
+        TRIM_STEP.store(step.filter(|&step| step > 0).unwrap_or(DEFAULT_TRIM_STEP), Relaxed);
+    }
+    TRIM_STEP.load(Relaxed)
+}
+
+pub fn register(context: Context) -> bool {
+    let register = |switch: &&'static Switch| {
+        let (default, data) =
+            (switch.is_on.load(Relaxed).into(), std::ptr::from_ref(*switch).cast_mut().cast());
+        // SAFETY: the context is that of the module's loading, and the callbacks get the static switch as their data.
+        unsafe {
+            api!(RedisModule_RegisterBoolConfig)(
+                context.raw(),
+                switch.name.as_ptr(),
+                default,
+                0,
+                Some(get),
+                Some(set),
+                Some(apply),
+                data,
+            ) == OK
+        }
+    };
+    SWITCHES.iter().all(register)
+        // SAFETY: the context is that of the module's loading.
+        && unsafe { api!(RedisModule_LoadConfigs)(context.raw()) } == OK
+        && context.subscribe(raw::REDISMODULE_EVENT_CONFIG, Some(server_config_changed))
+}
+
+unsafe extern "C" fn get(_name: *const c_char, switch: *mut c_void) -> c_int {
+    // SAFETY: the data is a static switch.
+    unsafe { &*switch.cast::<Switch>() }.is_on.load(Relaxed).into()
+}
+
+unsafe extern "C" fn set(
+    _name: *const c_char,
+    value: c_int,
+    switch: *mut c_void,
+    _error: *mut *mut raw::RedisModuleString,
+) -> c_int {
+    // SAFETY: the data is a static switch.
+    unsafe { &*switch.cast::<Switch>() }.is_on.store(value != 0, Relaxed);
+    OK
+}
+
+unsafe extern "C" fn apply(
+    context: *mut raw::RedisModuleCtx,
+    switch: *mut c_void,
+    _error: *mut *mut raw::RedisModuleString,
+) -> c_int {
+    // SAFETY: the data is a static switch, and the context is this callback's.
+    unsafe { ((*switch.cast::<Switch>()).apply)(Context::new(context)) };
+    OK
+}
+
+extern "C" fn server_config_changed(
+    _: *mut raw::RedisModuleCtx,
+    _: raw::RedisModuleEvent,
+    _: u64,
+    _: *mut c_void,
+) {
+    TRIM_STEP.store(0, Relaxed);
+}

@@ -1,0 +1,102 @@
+//! The module's one timer. It is set only while something waits for it, and each tick does bounded work.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+use std::time::{Duration, Instant};
+
+use super::api::{self, Context, raw};
+use super::global::Global;
+use super::{blocking, compressor, deadlines};
+use crate::engine::log::cache;
+use crate::engine::time::NEVER;
+
+const TICK_BUDGET: Duration = Duration::from_millis(1);
+/// The server sleeps by a steady clock, so this is how late a jump of the wall clock can make us.
+const LONGEST_SLEEP_MS: u64 = 1000;
+/// Nothing tells a module that a pause has ended.
+const PAUSE_POLL_MS: u64 = 5;
+/// A cached block that goes unused between two sweeps is dropped.
+const CACHE_SWEEP: Duration = Duration::from_millis(750);
+
+/// A context that outlives every callback, since a value can need the timer while it is being loaded or copied.
+static CONTEXT: Global<Cell<*mut raw::RedisModuleCtx>> = Global::new(Cell::new(ptr::null_mut()));
+/// The timer that is set, and when it fires.
+static ARMED: Global<Cell<Option<(raw::RedisModuleTimerID, u64)>>> = Global::new(Cell::new(None));
+static CACHE_SWEPT: Global<Cell<Option<Instant>>> = Global::new(Cell::new(None));
+
+/// How much of a tick is left for one kind of work.
+#[derive(Clone, Copy)]
+pub struct Budget(Instant);
+
+impl Budget {
+    fn start() -> Budget {
+        Budget(Instant::now() + TICK_BUDGET)
+    }
+
+    pub fn remains(self) -> bool {
+        Instant::now() < self.0
+    }
+}
+
+pub fn register(context: Context) -> bool {
+    // SAFETY: the context is live; a detached one belongs to the module and is never freed.
+    CONTEXT.set(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(context.raw()) });
+    context.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, Some(sweep_cache))
+        && context.subscribe(raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, Some(role_changed))
+}
+
+/// Makes the timer fire no later than `time`.
+pub fn fire_by(time: u64) {
+    if time == NEVER || ARMED.get().is_some_and(|armed| armed.1 <= time) {
+        return;
+    }
+    let now = api::wall_clock_ms();
+    let sleep_ms = time.saturating_sub(now).min(LONGEST_SLEEP_MS);
+    if ARMED.get().is_some_and(|armed| armed.1 <= now + sleep_ms) {
+        return;
+    }
+    // SAFETY: the context is never freed, the server's lock is held, and the timer carries no data.
+    unsafe {
+        if let Some((timer, _)) = ARMED.get() {
+            api!(RedisModule_StopTimer)(CONTEXT.get(), timer, ptr::null_mut());
+        }
+        let timer =
+            api!(RedisModule_CreateTimer)(CONTEXT.get(), sleep_ms as i64, Some(tick), ptr::null_mut());
+        ARMED.set(Some((timer, now + sleep_ms)));
+    }
+}
+
+unsafe extern "C" fn tick(context: *mut raw::RedisModuleCtx, _data: *mut c_void) {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(context) };
+    // While it counts as set for the dawn of time, nothing below sets it again.
+    ARMED.set(Some((0, 0)));
+    let now = api::command_time_ms();
+    let next_write = if context.is(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
+        // Promotion restarts it.
+        blocking::ring_alarms(context, now, Budget::start())
+    } else if api::is_write_paused() || context.is(raw::REDISMODULE_CTX_FLAGS_LOADING) {
+        now + PAUSE_POLL_MS
+    } else {
+        deadlines::serve(context, now, Budget::start()).min(blocking::ring_alarms(
+            context,
+            now,
+            Budget::start(),
+        ))
+    };
+    let next_visit = now.saturating_add(compressor::serve(Budget::start()));
+    ARMED.set(None);
+    fire_by(next_write.min(next_visit));
+}
+
+extern "C" fn role_changed(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
+    fire_by(0);
+}
+
+extern "C" fn sweep_cache(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
+    if CACHE_SWEPT.get().is_none_or(|swept| swept.elapsed() >= CACHE_SWEEP) {
+        CACHE_SWEPT.set(Some(Instant::now()));
+        cache::age();
+    }
+}
