@@ -122,11 +122,8 @@ impl Search {
 impl Pass {
     fn start() -> Pass {
         // SAFETY: takes no arguments.
-        Pass {
-            db: 0,
-            cursor: NonNull::new(unsafe { api!(RedisModule_ScanCursorCreate)() })
-                .expect("allocation does not return on failure"),
-        }
+        let cursor = unsafe { api!(RedisModule_ScanCursorCreate)() };
+        Pass { db: 0, cursor: NonNull::new(cursor).expect("allocation does not return on failure") }
     }
 
     fn step(&mut self, context: Context) {

@@ -46,10 +46,8 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
 fn load(context: Context, argc: c_int) -> Result<(), &'static str> {
     let step = |is_done: bool, otherwise| if is_done { Ok(()) } else { Err(otherwise) };
     // SAFETY: the pointer was just filled in, or left empty.
-    step(
-        unsafe { raw::RedisModule_SetCommandInfo }.is_some(),
-        "this server is too old: Valkey, or Redis 7.0 or later, is needed",
-    )?;
+    let is_recent = unsafe { raw::RedisModule_SetCommandInfo }.is_some();
+    step(is_recent, "this server is too old: Valkey, or Redis 7.0 or later, is needed")?;
     step(
         argc == 0,
         "the module takes no arguments: give its settings as configuration, such as 'xs.compression no'",

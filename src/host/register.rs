@@ -38,9 +38,8 @@ unsafe extern "C" fn handle<const INDEX: usize>(
 fn dispatch(context: Context, argv: &[Str], index: usize) {
     let command = &COMMANDS[index];
     // SAFETY: the context is live.
-    if matches!(command.keys, Keys::Streams { .. })
-        && unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0
-    {
+    let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0;
+    if matches!(command.keys, Keys::Streams { .. }) && asks_for_keys() {
         let words: Vec<&[u8]> = argv.iter().map(|word| word.bytes()).collect();
         for (position, key_use) in command.keys_in(&words) {
             // SAFETY: the context is that of a request for key positions.
