@@ -3,4 +3,16 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod acl;
+mod blocking;
+mod blocking_keys;
+mod catalogue;
+mod cluster;
+mod fixture;
 mod harness;
+mod introspection;
+mod keyspace;
+mod loading;
+mod memory;
+mod persistence;
+mod replication;

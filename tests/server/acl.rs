@@ -1,0 +1,129 @@
+//! Key patterns and command categories hold for every command, and for as long as it blocks.
+
+use crate::blocking::{add, delivery, with_group, worker};
+use crate::catalogue::{keyed_samples, prepare, samples};
+use crate::fixture::connected;
+use crate::support::{Client, Server, host};
+
+/// A connection of the user `limited`, who gets exactly these rules.
+fn log_in(server: &Server, rules: &str) -> Client {
+    let mut client = server.client();
+    client.all_ok([&format!("ACL SETUSER limited reset on nopass {rules}"), "AUTH limited any"]);
+    client
+}
+
+fn is_denied(client: &mut Client, command: &str) -> bool {
+    client.call(command).matches("-NOPERM ...")
+}
+
+#[test]
+fn every_key_of_every_command_is_checked() {
+    let (server, mut admin) = connected("");
+    // The words that a careless search would take for keys are allowed too.
+    let mut user = log_in(&server, "+@all ~open* ~streams ~STREAMS");
+    for sample in keyed_samples(&mut admin) {
+        assert!(!is_denied(&mut user, &sample.on("open", "open2")), "{}", sample.name);
+        assert!(is_denied(&mut user, &sample.on("secret", "open2")), "{}", sample.name);
+        assert_eq!(
+            is_denied(&mut user, &sample.on("open", "secret")),
+            sample.key_count() > 1,
+            "{}",
+            sample.name
+        );
+    }
+    admin.check("EXISTS secret", ":0");
+}
+
+#[test]
+fn read_and_write_patterns_apply_as_to_native_commands() {
+    let (server, mut admin) = connected("");
+    for pattern in ["%R~*", "%W~*"] {
+        let mut user = log_in(&server, &format!("+@all {pattern}"));
+        for sample in keyed_samples(&mut admin) {
+            let ours = sample.on("s", "t");
+            let native = user.call(ours.replacen("XS.", "X", 1));
+            if !native.matches("-ERR unknown ...") {
+                assert_eq!(
+                    is_denied(&mut user, &ours),
+                    native.matches("-NOPERM ..."),
+                    "{ours} under {pattern}"
+                );
+            } else if sample.writes() && pattern == "%R~*" {
+                assert!(is_denied(&mut user, &ours), "{ours} under {pattern}");
+            }
+        }
+    }
+}
+
+#[test]
+fn categories_grant_and_deny_every_command() {
+    let (server, mut admin) = connected("");
+    let samples = samples(&mut admin);
+    for category in ["@stream", "@read", "@write", "@blocking", "@fast", "@slow", "@dangerous"] {
+        for (rules, granted) in [(format!("+{category}"), true), (format!("+@all -{category}"), false)] {
+            let mut user = log_in(&server, &format!("~* {rules}"));
+            for sample in &samples {
+                // On Redis 7.0 no module's command belongs to any category.
+                let is_member = host().has_7_2_api() && sample.categories.contains(&category);
+                let denied = is_denied(&mut user, &sample.on("s", "t"));
+                assert_eq!(denied, is_member != granted, "{} under {rules}", sample.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn commands_and_subcommands_can_be_named() {
+    let (server, mut admin) = connected("");
+    prepare(&mut admin, "s");
+    let mut user = log_in(&server, "~* +xs.len +xs.group -xs.group|destroy");
+    user.all_ok(["XS.LEN s", "XS.GROUP CREATE s g 0"]);
+    assert!(is_denied(&mut user, "XS.GROUP DESTROY s g"));
+    assert!(is_denied(&mut user, &add(9)));
+}
+
+#[test]
+fn a_worker_needs_no_rights_beyond_its_own_command_and_key() {
+    let (server, mut admin) = with_group("");
+    let mut user = log_in(&server, "~s +xs.readgroup +client|id");
+    user.block("XS.READGROUP GROUP g a BLOCK 0 STREAMS s >");
+    admin.ok(add(1));
+    user.read().is(&delivery(1));
+    admin.check("ACL LOG", "[]");
+}
+
+#[test]
+fn a_worker_with_a_selector_is_served() {
+    let (server, mut admin) = with_group("");
+    let mut user = log_in(&server, "+client|id '(+xs.readgroup ~s)'");
+    user.block("XS.READGROUP GROUP g a BLOCK 0 STREAMS s >");
+    admin.ok(add(1));
+    user.read().is(&delivery(1));
+}
+
+#[test]
+fn rights_are_checked_again_when_a_reader_wakes() {
+    let (server, mut admin) = with_group("");
+    let revocations = ["resetkeys", "-xs.read -xs.readgroup", "resetkeys ~other"];
+    for (n, revocation) in (1..).zip(revocations) {
+        let (mut plain, mut grouped) = (log_in(&server, "~* +@all"), log_in(&server, "~* +@all"));
+        plain.block("XS.READ BLOCK 0 STREAMS other s $ $");
+        grouped.block("XS.READGROUP GROUP g revoked BLOCK 0 STREAMS s >");
+        let (mut next, _) = worker(&server, "next");
+        admin.all_ok([format!("ACL SETUSER limited {revocation}"), add(n)]);
+        plain.read().is("-NOPERM ...");
+        grouped.read().is("-NOPERM ...");
+        next.read().is(&delivery(n));
+    }
+}
+
+#[test]
+fn a_deleted_user_is_given_nothing() {
+    let (server, mut admin) = with_group("");
+    let mut user = log_in(&server, "~* +@all");
+    user.block("XS.READGROUP GROUP g deleted BLOCK 0 STREAMS s >");
+    let (mut next, _) = worker(&server, "next");
+    admin.all_ok(["MULTI", &add(1), "ACL DELUSER limited", "EXEC"]);
+    next.read().is(&delivery(1));
+    user.try_read().expect_err("the server closes the connection");
+}
