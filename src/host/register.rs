@@ -39,7 +39,7 @@ fn dispatch(context: Context, argv: &[Str], index: usize) {
     let command = &COMMANDS[index];
     // SAFETY: the context is live.
     let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0;
-    if matches!(command.keys, Keys::Streams { .. }) && asks_for_keys() {
+    if finds_own_keys(command) && asks_for_keys() {
         let words: Vec<&[u8]> = argv.iter().map(|word| word.bytes()).collect();
         for (position, key_use) in command.keys_in(&words) {
             // SAFETY: the context is that of a request for key positions.
@@ -56,11 +56,17 @@ fn dispatch(context: Context, argv: &[Str], index: usize) {
     }
 }
 
+/// Cluster routing looks at the first key spec alone, and only if that is a fixed position.
+fn finds_own_keys(command: &Command) -> bool {
+    !matches!(command.keys, Keys::At([] | [_]))
+}
+
 pub fn commands(context: Context) -> bool {
     CONTAINERS.iter().all(|(name, summary)| container(context, name, summary))
         && COMMANDS.iter().zip(HANDLERS).all(|(command, handler)| register(context, command, handler))
 }
 
+/// It joins no ACL category, since a rule that covers it would cover all its subcommands.
 fn container(context: Context, name: &str, summary: &str) -> bool {
     let mut texts = Texts::default();
     // SAFETY: the context is that of the module's loading.
@@ -69,7 +75,7 @@ fn container(context: Context, name: &str, summary: &str) -> bool {
             && describe(
                 api!(RedisModule_GetCommand)(context.raw(), texts.add(name)),
                 texts.info(summary, -2),
-                "slow",
+                "",
             )
     }
 }
@@ -129,9 +135,11 @@ fn standing(command: &Command) -> (String, String) {
     let (pace_flags, pace_categories) = match command.pace {
         Pace::Fast => ("fast", "fast"),
         Pace::Slow => ("", "slow"),
-        Pace::Blocking => ("blocking getkeys-api", "slow blocking"),
+        Pace::Blocking => ("blocking", "slow blocking"),
     };
-    (format!("{flags} {pace_flags}").trim_end().into(), format!("{categories} {pace_categories}"))
+    let key_flags = if finds_own_keys(command) { "getkeys-api" } else { "" };
+    let flags: Vec<_> = [flags, pace_flags, key_flags].into_iter().filter(|it| !it.is_empty()).collect();
+    (flags.join(" "), format!("{categories} {pace_categories}"))
 }
 
 fn key_flags(key_use: KeyUse) -> u32 {

@@ -123,7 +123,8 @@ fn a_deleted_user_is_given_nothing() {
     let mut user = log_in(&server, "~* +@all");
     user.block("XS.READGROUP GROUP g deleted BLOCK 0 STREAMS s >");
     let (mut next, _) = worker(&server, "next");
-    admin.all_ok(["MULTI", &add(1), "ACL DELUSER limited", "EXEC"]);
-    next.read().is(&delivery(1));
+    admin.ok("ACL DELUSER limited");
     user.try_read().expect_err("the server closes the connection");
+    admin.ok(add(1));
+    next.read().is(&delivery(1));
 }

@@ -38,7 +38,7 @@ const SAMPLES: &[(&str, &str)] = &[
     ("XS.INFO HELP", "@stream @slow"),
     ("XS.INFO STREAM KEY", "@read @stream @slow"),
     ("XS.LEN KEY", "@read @stream @fast"),
-    ("XS.MADD KEY FIELDS 1 streams VALUES 1 2", "@write @stream @fast"),
+    ("XS.MADD KEY FIELDS 1 streams VALUES 1 2", "@write @stream @slow"),
     ("XS.NACK KEY streams FAIL IDS 1 1", "@write @stream @fast"),
     ("XS.PENDING KEY streams", "@read @stream @slow"),
     ("XS.RANGE KEY - +", "@read @stream @slow"),

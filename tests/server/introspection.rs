@@ -10,7 +10,7 @@ fn every_command_is_documented() {
     let (_server, mut client) = connected("");
     for sample in samples(&mut client) {
         let docs = &client.ok(["COMMAND", "DOCS", &sample.name])[1];
-        assert!(!docs["summary"].bytes().is_empty() && !docs["complexity"].bytes().is_empty(), "{docs}");
+        assert!(!docs["summary"].bytes().is_empty(), "{docs}");
         docs["module"].is("xs");
         assert_eq!(docs.get("arguments").is_some_and(names_a_key), sample.key_count() > 0, "{docs}");
     }

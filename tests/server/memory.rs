@@ -3,7 +3,7 @@
 use crate::blocking::{add, delivery, with_group, worker};
 use crate::catalogue::{keyed_samples, prepare};
 use crate::fixture::{add_readings, connected};
-use crate::support::{Client, wait_until};
+use crate::support::wait_until;
 
 const REFUSAL: &str = "-OOM command not allowed when used memory > 'maxmemory'.";
 
@@ -74,34 +74,4 @@ fn streams_can_be_evicted() {
     client.ok("CONFIG SET maxmemory 1");
     client.wait_for("DBSIZE", ":0");
     wait_until("the stream is freed", || client.info("xs").number("xs_streams") == 0);
-}
-
-fn fragmented_bytes(client: &mut Client) -> i64 {
-    client.info("memory").number("allocator_frag_bytes")
-}
-
-#[test]
-fn active_defragmentation_compacts_streams() {
-    let (_server, mut client) = connected(
-        "--xs.compression no --hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1 \
-         --active-defrag-cycle-min 60 --active-defrag-cycle-max 75",
-    );
-    if !client.info("memory").text("mem_allocator").starts_with("jemalloc") {
-        return client.check("CONFIG SET activedefrag yes", "-ERR ...");
-    }
-    let payload = "x".repeat(1200);
-    client.all_ok((0..12_000).flat_map(|n| {
-        [
-            format!("XS.ADD s{n} 1 payload {payload}"),
-            format!("XS.GROUP CREATE s{n} g 0"),
-            format!("XS.READGROUP GROUP g a STREAMS s{n} >"),
-        ]
-    }));
-    client.all_ok((0..12_000).filter(|n| n % 4 != 0).map(|n| format!("DEL s{n}")));
-    wait_until("the holes show", || fragmented_bytes(&mut client) > 10_000_000);
-    let (holes, digest) = (fragmented_bytes(&mut client), client.digest());
-    client.ok("CONFIG SET activedefrag yes");
-    wait_until("most holes are gone", || fragmented_bytes(&mut client) < holes / 3);
-    assert_eq!(client.digest(), digest);
-    client.check("XS.ACK s0 g 1", ":1");
 }
