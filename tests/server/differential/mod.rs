@@ -1,0 +1,129 @@
+//! The same commands go to native streams and to ours, on one server, and must have the same results.
+//!
+//! `XS_ROUNDS` multiplies the number of seeds. `XS_SEED` runs only the seed that a failure names.
+
+mod grammar;
+mod oracle;
+mod state;
+mod times;
+mod twins;
+
+use std::env;
+
+use rand::Rng;
+
+use crate::support::{Command, Server, wait_until};
+use grammar::{Generator, KEYS};
+use twins::Twins;
+
+/// With one entry per node, native `~` trims go in whole steps as ours do, even after deletes.
+const FLAGS: &str = "--stream-node-max-entries 1 --stream-node-max-bytes 0 --hz 500";
+
+/// Behind an ID this far ahead of the clock, automatic IDs are the same on both sides.
+const FUTURE_MS: u64 = 9_000_000_000_000;
+
+fn seeds(first: u64, count: u64) -> Vec<u64> {
+    let number = |name| env::var(name).ok().map(|text| text.parse::<u64>().expect("a number"));
+    let all = || (0..count * number("XS_ROUNDS").unwrap_or(1)).map(|round| round * 10 + first).collect();
+    number("XS_SEED").map_or_else(all, |seed| vec![seed])
+}
+
+/// Runs one random history per seed, each after `prepare`.
+fn explore(seeds: Vec<u64>, steps: usize, mistakes: f64, prepare: impl Fn(&mut Twins, &mut Generator)) {
+    let server = Server::with(FLAGS);
+    for seed in seeds {
+        let mut generator = Generator::new(seed, mistakes);
+        let mut twins = Twins::new(&server, seed, seed / 10 % 2 == 1);
+        prepare(&mut twins, &mut generator);
+        for _ in 0..steps {
+            match generator.rng.random_range(0..400) {
+                0..4 => twins.restore_ours(),
+                4 => twins.delete(KEYS[1]),
+                _ => twins.step(&generator.command(twins.streams())),
+            }
+        }
+        twins.compare_everything();
+    }
+}
+
+fn start_with_groups(twins: &mut Twins, generator: &mut Generator) {
+    for key in KEYS {
+        let first_ms = if generator.rng.random_bool(0.7) { FUTURE_MS } else { 1 };
+        twins.fill(key, first_ms, 12, &mut generator.rng);
+        twins.step(&["GROUP".as_bytes(), b"CREATE", key, b"g", b"0"].arguments());
+    }
+}
+
+#[test]
+fn well_formed_commands() {
+    explore(seeds(1, 10), 300, 0.0, start_with_groups);
+}
+
+#[test]
+fn malformed_commands() {
+    explore(seeds(2, 6), 400, 0.7, start_with_groups);
+}
+
+#[test]
+fn commands_on_missing_and_empty_streams() {
+    explore(seeds(3, 30), 40, 0.2, |_, _| {});
+}
+
+#[test]
+fn commands_across_compressed_blocks() {
+    explore(seeds(4, 2), 200, 0.0, |twins, generator| {
+        twins.fill(KEYS[0], FUTURE_MS, 6000, &mut generator.rng);
+        twins.script(&["GROUP CREATE k g 0", "READGROUP GROUP g a COUNT 1500 STREAMS k >"]);
+        wait_until("blocks are compressed", || twins.is_compressed());
+    });
+}
+
+#[test]
+fn approximate_trims_go_in_whole_steps() {
+    for step in [7, 100] {
+        let server = Server::with(&format!("{FLAGS} --stream-node-max-entries {step}"));
+        for seed in seeds(5, 2) {
+            let mut generator = Generator::new(seed, 0.0);
+            let mut twins = Twins::new(&server, seed, false);
+            for round in 0..40 {
+                let count = generator.rng.random_range(1..step * 4);
+                twins.fill(KEYS[0], round * 1000 + 1, count, &mut generator.rng);
+                twins.step(&generator.approximate_trim(twins.streams(), step));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_ends_of_the_id_range() {
+    let server = Server::with(FLAGS);
+    let max = u64::MAX;
+    Twins::new(&server, 0, false).script(&[
+        "ADD k 0-* f v",
+        &format!("ADD k 5-{max} f v"),
+        "ADD k 5-* f v",
+        &format!("RANGE k (5-{max} +"),
+        "RANGE k - (6-0",
+        "RANGE k - (0-0",
+        &format!("ADD k {FUTURE_MS}-{max} f v"),
+        "ADD k * f v",
+        &format!("ADD k {max}-{} f v", max - 1),
+        "ADD k * f v",
+        "ADD k * f v",
+        &format!("ADD k {max}-* f v"),
+        "ADD k 7 f v",
+        &format!("RANGE k ({max}-{max} +"),
+        &format!("REVRANGE k + {max}"),
+        &format!("READ STREAMS k {max}-{max}"),
+        "GROUP CREATE k g 0",
+        "READGROUP GROUP g a STREAMS k >",
+        "READGROUP GROUP g a STREAMS k >",
+        "READGROUP GROUP g a STREAMS k 0",
+        "AUTOCLAIM k g b 0 6 COUNT 3",
+        &format!("AUTOCLAIM k g b 0 {max}-{max}"),
+        &format!("PENDING k g ({max}-{} + 5", max - 1),
+        &format!("TRIM k MINID {max}-{max}"),
+        &format!("DEL k {max}-{max}"),
+        "ADD k * f v",
+    ]);
+}
