@@ -75,14 +75,19 @@ impl Txn<'_> {
         if count > 0 { self.commit(Effect::Trim { count }) } else { 0 }
     }
 
+    /// Also forgets the entries deleted earlier that this trim would have dropped.
     fn trim_with_references(&mut self, trim: &Trim, count: u64) -> u64 {
-        let mut through =
-            (count > 0 && self.stream.roster.count() > 0).then(|| self.stream.log.nth_id(count));
         self.trim_oldest(count);
-        if let Threshold::MinId(id) = trim.threshold {
-            through = through.max(id.previous().filter(|&below| !self.stream.log.starts_by(below)));
+        let log = &self.stream.log;
+        let reach = match trim.threshold {
+            Threshold::MaxLen(most) => (log.len() >= most).then_some(Id::MAX),
+            Threshold::MinId(id) => id.previous(),
+        };
+        if self.stream.roster.count() > 0
+            && let Some(id) = reach.min(log.first_id().map_or(reach, Id::previous))
+        {
+            self.commit(Effect::ForgetThrough { id });
         }
-        through.into_iter().for_each(|id| _ = self.commit(Effect::ForgetThrough { id }));
         count
     }
 
