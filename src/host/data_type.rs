@@ -4,7 +4,7 @@
 //! RDB value = (1, record, checksum of the record)…, 0
 //! ```
 
-use std::ffi::{CStr, c_int, c_ulong, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::api::{self, Context, OwnedStr, Str, raw};
-use super::deadlines;
 use super::value::Value;
+use super::{deadlines, defrag};
 use crate::engine::effect::{FORMAT_VERSION, NEWER_FORMAT};
 use crate::engine::log::Trust;
 use crate::engine::snapshot::Loader;
@@ -42,7 +42,7 @@ pub fn register(context: Context) -> bool {
         free_effort: Some(free_effort),
         unlink: Some(unlink),
         copy2: Some(copy),
-        defrag: Some(defrag),
+        defrag: Some(defrag::visit),
         // SAFETY: the other members are optional callbacks and a mask, for which zero means none.
         ..unsafe { std::mem::zeroed() }
     };
@@ -176,31 +176,5 @@ unsafe extern "C" fn copy(keys: *mut raw::RedisModuleKeyOptCtx, value: *const c_
     unsafe {
         let name = Str::from_raw(api!(RedisModule_GetToKeyNameFromOptCtx)(keys));
         adopt(share(value).stream().clone(), api!(RedisModule_GetToDbIdFromOptCtx)(keys), name)
-    }
-}
-
-unsafe extern "C" fn defrag(
-    pass: *mut raw::RedisModuleDefragCtx,
-    _key: *mut raw::RedisModuleString,
-    value: *mut *mut c_void,
-) -> c_int {
-    // SAFETY: the server passes a pass in progress and a value of our type. A non-empty box of bytes is exactly one of
-    // the server's allocations, which `DefragAlloc` either leaves alone or frees after copying.
-    unsafe {
-        let mut relocate = |bytes: Box<[u8]>| {
-            let (len, old) = (bytes.len(), Box::into_raw(bytes).cast::<c_void>());
-            let moved = if len > 0 { api!(RedisModule_DefragAlloc)(pass, old) } else { ptr::null_mut() };
-            Box::from_raw(ptr::slice_from_raw_parts_mut(
-                if moved.is_null() { old } else { moved }.cast(),
-                len,
-            ))
-        };
-        let mut from: c_ulong = 0;
-        api!(RedisModule_DefragCursorGet)(pass, &mut from);
-        let mut stop = || api!(RedisModule_DefragShouldStop)(pass) != 0;
-        let next = share(*value)
-            .edit(|stream| stream.log_layout().relocate(from as usize, &mut relocate, &mut stop));
-        api!(RedisModule_DefragCursorSet)(pass, next.unwrap_or(0) as c_ulong);
-        next.is_some().into()
     }
 }

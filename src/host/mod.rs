@@ -11,6 +11,7 @@ mod blocking;
 mod compressor;
 mod data_type;
 mod deadlines;
+mod defrag;
 mod flavour;
 mod global;
 mod info;

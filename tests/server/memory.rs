@@ -1,9 +1,12 @@
 //! A server that is full, and one that defragments.
 
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
 use crate::blocking::{add, delivery, with_group, worker};
 use crate::catalogue::{keyed_samples, prepare};
 use crate::fixture::{add_readings, connected};
-use crate::support::wait_until;
+use crate::support::{Client, Command, wait_until};
 
 const REFUSAL: &str = "-OOM command not allowed when used memory > 'maxmemory'.";
 
@@ -47,7 +50,7 @@ fn trimming_makes_room_for_appends() {
     let accepted = (0..2000).take_while(|_| !client.call(&append).matches(REFUSAL)).count();
     assert!((300..1100).contains(&accepted), "4 MB held {accepted} entries of 4 KB");
     client.ok("XS.TRIM s MAXLEN 10");
-    client.wait_for(&append, "1...");
+    wait_until("there is room", || !client.call(&append).is_error());
 }
 
 #[test]
@@ -74,4 +77,53 @@ fn streams_can_be_evicted() {
     client.ok("CONFIG SET maxmemory 1");
     client.wait_for("DBSIZE", ":0");
     wait_until("the stream is freed", || client.info("xs").number("xs_streams") == 0);
+}
+
+fn fragmented_bytes(client: &mut Client) -> i64 {
+    client.info("memory").number("allocator_frag_bytes")
+}
+
+/// Leaves one in four of `count` streams, each with a random value of `bytes`, and defragments them.
+fn defragment(compression: &str, count: usize, bytes: usize) {
+    let (_server, mut client) = connected(&format!(
+        "--xs.compression {compression} --hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1 \
+         --active-defrag-cycle-min 60 --active-defrag-cycle-max 75"
+    ));
+    if !client.info("memory").text("mem_allocator").starts_with("jemalloc") {
+        return client.check("CONFIG SET activedefrag yes", "-ERR ...");
+    }
+    let mut random = StdRng::seed_from_u64(1);
+    let append = |n| {
+        let value = (&mut random).random_iter().take(bytes).collect();
+        [format!("XS.ADD s{n} * payload").arguments(), vec![value]].concat()
+    };
+    client.all_ok((0..count).map(append));
+    client.all_ok((0..count).flat_map(|n| {
+        [format!("XS.GROUP CREATE s{n} g 0"), format!("XS.READGROUP GROUP g a COUNT 1 STREAMS s{n} >")]
+    }));
+    wait_until("the compressor rests", || client.info("xs").number("xs_compressor_backlog_bytes") == 0);
+    client.all_ok((0..count).filter(|n| n % 4 != 0).map(|n| format!("DEL s{n}")));
+    wait_until("the holes show", || fragmented_bytes(&mut client) > 10_000_000);
+    let (holes, digest) = (fragmented_bytes(&mut client), client.digest());
+    client.ok("CONFIG SET activedefrag yes");
+    wait_until("most holes are gone", || fragmented_bytes(&mut client) < holes / 3);
+    assert_eq!(client.digest(), digest);
+    client.check("XS.PENDING s0 g", "[:1 ...");
+    client.ok("FLUSHALL SYNC");
+    assert_eq!(client.info("xs").number("xs_stored_bytes"), 0);
+}
+
+#[test]
+fn defragmentation_compacts_small_streams() {
+    defragment("no", 24_000, 300);
+}
+
+#[test]
+fn defragmentation_compacts_raw_blocks() {
+    defragment("no", 8000, 2900);
+}
+
+#[test]
+fn defragmentation_compacts_compressed_blocks() {
+    defragment("yes", 8000, 2900);
 }

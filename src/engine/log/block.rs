@@ -27,6 +27,20 @@ impl Sealed {
             _ => false,
         }
     }
+
+    /// Moves to new allocations, unless it is shared. Compressed bytes go through `relocate`, which may spare the copy.
+    pub(super) fn relocate(&mut self, relocate: &mut dyn FnMut(Box<[u8]>) -> Box<[u8]>) {
+        match self {
+            Sealed::Raw(rows) if Arc::strong_count(rows) == 1 => *rows = Arc::new(Rows::clone(rows)),
+            Sealed::Raw(_) => {}
+            Sealed::Packed(shared) => {
+                if let Some(packed) = Arc::get_mut(shared) {
+                    let bytes = std::mem::replace(packed, Packed::from_bytes(Box::default())).into_bytes();
+                    *shared = Arc::new(Packed::from_bytes(relocate(bytes)));
+                }
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -233,7 +233,7 @@ impl Log {
         }
     }
 
-    /// Offers the compressed blocks from the `from`-th on to `relocate`, one at a time, until `stop` says so.
+    /// Moves the sealed blocks from the `from`-th on, one at a time, until `stop` says so.
     /// Returns where to go on.
     pub fn relocate(
         &mut self,
@@ -242,11 +242,8 @@ impl Log {
         stop: &mut dyn FnMut() -> bool,
     ) -> Option<usize> {
         for (at, block) in self.blocks.iter_mut().enumerate().skip(from) {
-            if let Data::Sealed(Sealed::Packed(shared)) = &mut block.data
-                && let Some(packed) = Arc::get_mut(shared)
-            {
-                let bytes = std::mem::replace(packed, Packed::from_bytes(Box::default())).into_bytes();
-                *packed = Packed::from_bytes(relocate(bytes));
+            if let Data::Sealed(sealed) = &mut block.data {
+                sealed.relocate(relocate);
             }
             if stop() {
                 return Some(at + 1);
