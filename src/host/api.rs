@@ -148,10 +148,12 @@ impl Context<'_> {
         NonNull::new(reply).map(CallReply)
     }
 
-    /// Whether this node may write the key: it is not in a slot that another node serves, or that is being imported.
-    pub fn serves(self, key: Str) -> bool {
+    /// Whether this node answers for the key: it is not in a slot that another node serves, or that is being imported.
+    pub fn serves(self, key: &[u8]) -> bool {
         !self.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
-            || self.call(c"EXISTS", c"v", &[key]).is_some_and(|reply| !reply.is_error())
+            || self
+                .call(c"EXISTS", c"v", &[OwnedStr::new(key).borrow()])
+                .is_some_and(|reply| !reply.is_error())
     }
 
     /// Has the server call back the clients that are blocked on the key, once the current command ends.

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::api::{self, Context, ERR, OK, OwnedStr, Str, raw};
 use super::key::{Key, Purpose};
 use super::session::Session;
-use super::timer::{self, Budget};
+use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::waiters::{self, Name, Ticket, Waiter, Wish};
 use super::{acl, flavour};
 use crate::command::{Reply, Wait};
@@ -116,13 +116,14 @@ fn review(context: Context, key: &[u8], only: Option<&[u8]>) {
     match Key::open(context, name.borrow(), Purpose::Inspect).value() {
         Ok(Some(value)) => wake(context, key, &value.stream(), only),
         // Its group readers are owed an error, unless the slot is on its way to another node.
-        _ if context.serves(name.borrow()) => wake(context, key, &Stream::default(), only),
-        _ => {}
+        _ if context.serves(key) => wake(context, key, &Stream::default(), only),
+        // The move may yet be called off.
+        _ => set_alarm(context.db(), key, api::command_time_ms() + SLOT_POLL_MS),
     }
 }
 
-fn review_soon(db: c_int, keys: &[Name]) {
-    keys.iter().for_each(|key| set_alarm(db, key, api::command_time_ms() + REWAKE_MS));
+fn review_after(delay_ms: u64, db: c_int, keys: &[Name]) {
+    keys.iter().for_each(|key| set_alarm(db, key, api::command_time_ms() + delay_ms));
 }
 
 /// Returns when the next alarm is due.
@@ -155,7 +156,9 @@ unsafe extern "C" fn woken(
     else {
         return ERR;
     };
-    if resume(context, argv, &keys, &wish) {
+    // A migrated key looks deleted, and one whose slot was handed over may linger. The server redirects their readers.
+    let is_served_here = keys.iter().all(|key| context.serves(key));
+    if is_served_here && resume(context, argv, &wish) {
         waiters::with(|waiters| waiters.remove(ticket));
         wish.group()
             .into_iter()
@@ -163,28 +166,24 @@ unsafe extern "C" fn woken(
         return OK;
     }
     waiters::with(|waiters| waiters.get_mut(ticket).into_iter().for_each(|waiter| waiter.is_waking = false));
-    review_soon(context.db(), &keys);
+    if wish.group().is_some() || !is_served_here {
+        review_after(if is_served_here { REWAKE_MS } else { SLOT_POLL_MS }, context.db(), &keys);
+    }
     ERR
 }
 
 /// Says whether the client was given a reply.
-fn resume(context: Context, argv: &[Str], keys: &[Name], wish: &Wish) -> bool {
-    // A migrated key looks deleted. Its readers are redirected by the server once the slot has moved.
-    let is_served_here = || keys.iter().all(|key| context.serves(OwnedStr::new(key).borrow()));
+fn resume(context: Context, argv: &[Str], wish: &Wish) -> bool {
     let after = match wish {
         Wish::Entries(after) => &after[..],
         Wish::Delivery { .. } if api::is_write_paused() => return false,
         Wish::Delivery { .. } => &[],
     };
     let outcome = acl::check(context, argv).and_then(|()| Session::resume(context, argv, after));
-    match outcome {
-        Ok(is_served) => is_served,
-        Err(_) if !is_served_here() => false,
-        Err(error) => {
-            context.error(&error);
-            true
-        }
-    }
+    outcome.unwrap_or_else(|error| {
+        context.error(&error);
+        true
+    })
 }
 
 unsafe extern "C" fn timed_out(
@@ -207,6 +206,6 @@ extern "C" fn released(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
 /// Takes out a waiter that was not served, passing on its turn if it had one.
 fn leave(ticket: Ticket) {
     if let Some(waiter) = waiters::with(|waiters| waiters.remove(ticket)).filter(|waiter| waiter.is_waking) {
-        review_soon(waiter.db, &waiter.keys);
+        review_after(REWAKE_MS, waiter.db, &waiter.keys);
     }
 }

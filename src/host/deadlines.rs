@@ -13,11 +13,11 @@ use super::api::{self, Context, OwnedStr, Str, raw};
 use super::global::Global;
 use super::key::{self, Key, Purpose};
 use super::session::Session;
-use super::timer::{self, Budget};
+use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::value::Value;
 use crate::engine::time::NEVER;
 
-/// How soon to look again at a stream whose slot is moving, or that a whole search did not find.
+/// How soon to look again at a stream that a whole search did not find.
 const RETRY_MS: u64 = 50;
 
 pub static AGENDA: Agenda = Agenda::new();
@@ -82,10 +82,10 @@ pub fn serve(context: Context, now: u64, budget: Budget) -> u64 {
         if !places.any(|held| held.is_some_and(|held| Arc::ptr_eq(&held, &value))) {
             value.plan(|plans| (plans.home, plans.is_stray) = (Some((db, name)), true));
             SEARCH.borrow_mut().strays.push(Arc::downgrade(&value));
-        } else if context.serves(key.borrow()) {
+        } else if context.serves(&name) {
             Session::catch_up(context, key.borrow(), now);
         } else {
-            track(&value, now + RETRY_MS, || (context.db(), &name));
+            track(&value, now + SLOT_POLL_MS, || (context.db(), &name));
         }
     }
     let is_searching = SEARCH.borrow_mut().go_on(context, now, budget);

@@ -16,6 +16,8 @@ const TICK_BUDGET: Duration = Duration::from_millis(1);
 const LONGEST_SLEEP_MS: u64 = 1000;
 /// Nothing tells a module that a pause has ended.
 const PAUSE_POLL_MS: u64 = 5;
+/// Nor that a slot has stopped moving.
+pub const SLOT_POLL_MS: u64 = 50;
 /// A cached block that goes unused between two sweeps is dropped.
 const CACHE_SWEEP: Duration = Duration::from_millis(750);
 

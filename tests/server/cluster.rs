@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use crate::blocking::{add, blocked, delivery, worker};
 use crate::catalogue::{keyed_samples, prepare};
@@ -231,4 +232,96 @@ fn atomic_migration() {
             "this server has it after all"
         );
     }
+}
+
+#[test]
+fn a_replica_follows_timer_work_across_slots_and_takes_over() {
+    let mut cluster = Cluster::start(1, "--appendonly yes --appendfsync no");
+    let replica = cluster.add_replica(0);
+    let mut client = cluster.nodes[0].client();
+    let keys = || (0..200).map(|n| format!("s{n}"));
+    // One tick then appends to streams of many slots.
+    let due = client.ok("TIME")[0].text().parse::<u64>().unwrap() * 1000 + 1100;
+    client.all_ok(keys().map(|key| format!("XS.SCHEDULE ADD {key} AT {due} a 1")));
+    wait_until("all are appended", || client.info("xs").number("xs_entries") == 200);
+    replica.assert_mirrors(&cluster.nodes[0]);
+    let digest = client.digest();
+    cluster.nodes[0].restart();
+    assert_eq!(cluster.nodes[0].client().digest(), digest);
+    replica.catch_up(&cluster.nodes[0]);
+    let mut heir = replica.client();
+    heir.ok("CLUSTER FAILOVER TAKEOVER");
+    heir.wait_for("XS.LEN s0", ":1");
+    assert!(heir.all_ok(keys().map(|key| format!("XS.LEN {key}"))).iter().all(|length| length.int() == 1));
+}
+
+#[test]
+fn a_failover_releases_blocked_readers() {
+    let cluster = Cluster::start(1, "");
+    let (old, new) = (&cluster.nodes[0], cluster.add_replica(0));
+    old.client().ok("XS.GROUP CREATE s g $ MKSTREAM");
+    new.catch_up(old);
+    let readers = [worker(old, "a"), blocked(old, "XS.READ BLOCK 0 STREAMS s $")];
+    new.client().ok("CLUSTER FAILOVER TAKEOVER");
+    for (mut reader, _) in readers {
+        let reply = reader.read();
+        assert!(reply.matches("-UNBLOCKED ...") || reply.matches("-MOVED ..."), "{reply}");
+    }
+    new.client().wait_for(add(1), "1-0");
+    old.assert_mirrors(&new);
+}
+
+#[test]
+fn a_node_that_has_lost_a_slot_delivers_nothing_from_it() {
+    // With a slow clock, the server is late to redirect blocked clients.
+    let cluster = Cluster::start(1, "--cluster-require-full-coverage no --hz 1");
+    let node = &cluster.nodes[0];
+    let mut client = node.client();
+    client.all_ok([&add(1), "XS.GROUP CREATE s g 0", "XS.READGROUP GROUP g a STREAMS s >"]);
+    let (mut claimer, _) = blocked(node, "XS.READGROUP GROUP g b BLOCK 0 CLAIM 8000000 STREAMS s >");
+    let disown = format!("CLUSTER DELSLOTS {}", cluster.slot("s"));
+    client.all_ok(["MULTI", "XS.CLAIM s g a 0 1 IDLE 7999990", &disown, "EXEC"]);
+    claimer.read().is("-CLUSTERDOWN ...");
+}
+
+#[test]
+fn an_abandoned_migration_leaves_no_worker_hanging() {
+    let cluster = Cluster::start(2, "");
+    let change = Move::plan(&cluster);
+    let source = &cluster.nodes[change.from];
+    source.client().ok("XS.GROUP CREATE s g $ MKSTREAM");
+    let (mut reader, _) = worker(source, "a");
+    change.open();
+    change.migrate_keys();
+    // Long enough for the module to find that the key is not its own just now.
+    thread::sleep(Duration::from_millis(20));
+    source.client().ok(format!("CLUSTER SETSLOT {} STABLE", change.slot));
+    if !host().has_7_2_api() {
+        source.client().ok(add(1));
+    }
+    reader.read().is("-NOGROUP ...");
+}
+
+#[test]
+fn readers_are_woken_on_a_replica_and_on_an_importing_node() {
+    let cluster = Cluster::start(2, "");
+    let change = Move::plan(&cluster);
+    let replica = cluster.add_replica(change.from);
+    let mut client = cluster.client();
+    let mut reader = replica.client();
+    reader.ok("READONLY");
+    reader.wait_for("XS.LEN s", ":0");
+    reader.block("XS.READ BLOCK 0 STREAMS s $");
+    client.call(add(1)).is("1-0");
+    reader.read().is(&delivery(1));
+    client.call("XS.GROUP CREATE s g $").is("+OK");
+    change.open();
+    change.migrate_keys();
+    let target = &cluster.nodes[change.to];
+    let mut reader = target.client();
+    reader.ok("ASKING");
+    reader.send("XS.READGROUP GROUP g a BLOCK 0 STREAMS s >");
+    wait_until("the worker blocks", || target.client().info("xs").number("xs_blocked_readers") == 1);
+    client.call(add(2)).is("2-0");
+    reader.read().is(&delivery(2));
 }

@@ -219,3 +219,16 @@ fn a_replica_counts_a_change_that_it_cannot_apply() {
     assert_eq!(replica.client().info("xs").number("xs_apply_failures"), 1);
     replica.client().check("XS.LEN s", ":2");
 }
+
+#[test]
+fn a_writable_replica_writes_over_a_stream_that_has_expired() {
+    let (primary, mut client) = connected("");
+    let replica = primary.replica("--replica-read-only no");
+    client.all_ok(["DEBUG SET-ACTIVE-EXPIRE 0", &add(5), "PEXPIRE s 20"]);
+    replica.catch_up(&primary);
+    let mut writer = replica.client();
+    writer.wait_for("XS.LEN s", ":0");
+    writer.check(add(1), "1-0");
+    writer.check("XS.LEN s", ":1");
+    writer.check("TTL s", ":-1");
+}

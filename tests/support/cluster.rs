@@ -6,6 +6,7 @@ const SLOTS: usize = 16384;
 
 pub struct Cluster {
     pub nodes: Vec<Server>,
+    flags: String,
 }
 
 impl Cluster {
@@ -21,13 +22,26 @@ impl Cluster {
             ]);
         }
         for node in &nodes[1..] {
-            nodes[0].client().ok(format!("CLUSTER MEET 127.0.0.1 {} {}", node.port(), node.bus_port()));
+            introduce(node, &nodes[0]);
         }
         for node in &nodes {
             let mut client = node.client();
             wait_until("the cluster is up", || client.ok("CLUSTER INFO").text().contains("cluster_state:ok"));
         }
-        Cluster { nodes }
+        Cluster { nodes, flags }
+    }
+
+    /// Starts a replica of a node, and returns once it is in step.
+    pub fn add_replica(&self, index: usize) -> Server {
+        let replica = Server::with(&self.flags);
+        introduce(&replica, &self.nodes[index]);
+        let mut client = replica.client();
+        wait_until("the newcomer knows who serves each slot", || {
+            client.ok("CLUSTER INFO").text().contains(&format!("cluster_slots_assigned:{SLOTS}"))
+        });
+        client.ok(format!("CLUSTER REPLICATE {}", self.node_id(index)));
+        replica.catch_up(&self.nodes[index]);
+        replica
     }
 
     pub fn node_id(&self, index: usize) -> String {
@@ -48,6 +62,10 @@ impl Cluster {
         let connections = self.nodes.iter().map(|node| (node.port(), node.client())).collect();
         ClusterClient { connections, current: 0 }
     }
+}
+
+fn introduce(newcomer: &Server, member: &Server) {
+    member.client().ok(format!("CLUSTER MEET 127.0.0.1 {} {}", newcomer.port(), newcomer.bus_port()));
 }
 
 /// A client that follows `MOVED` and `ASK`, and repeats a command after `TRYAGAIN`.
