@@ -127,3 +127,26 @@ fn the_ends_of_the_id_range() {
         "ADD k * f v",
     ]);
 }
+
+#[test]
+fn woken_readers() {
+    let server = Server::with(FLAGS);
+    for resp3 in [false, true] {
+        let mut twins = Twins::new(&server, 0, resp3);
+        let group_read = |options| format!("READGROUP GROUP g a BLOCK 0 {options} STREAMS k >");
+        twins.wake(&server, "READ BLOCK 0 STREAMS other k $ $", &["ADD k 1 f v"]);
+        twins.wake(&server, "READ BLOCK 0 STREAMS k 3", &["ADD k 2 f v", "ADD k 3 f v", "ADD k 4 f v"]);
+        twins.script(&["GROUP CREATE k g $", "GROUP CREATECONSUMER k g a"]);
+        twins.wake(&server, &group_read(""), &["ADD k 7 f v"]);
+        twins.wake(&server, &group_read("NOACK"), &["ADD k 8 f v"]);
+        twins.wake(&server, &group_read(""), &["GROUP DELCONSUMER k g a", "ADD k 9 f v"]);
+        if oracle::has_additions() {
+            twins.wake(&server, &group_read("CLAIM 1800000"), &["ADD k 10 f v"]);
+        }
+        // Redis 7.0 answers the first with an empty list, and the second with an error of its own.
+        if !oracle::is_redis_7_0() {
+            twins.wake(&server, "READ BLOCK 0 STREAMS k $", &["ADD k MAXLEN 0 11 f v", "ADD k 12 f v"]);
+            twins.wake(&server, &group_read(""), &["GROUP DESTROY k g"]);
+        }
+    }
+}

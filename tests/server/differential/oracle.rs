@@ -1,4 +1,4 @@
-//! Every allowance that the comparison makes: for the clock, for our deliberate differences, and for hosts
+//! Allowances that the comparison makes: for the clock, for our deliberate differences, and for hosts
 //! that disagree with Redis 8.8.
 
 use super::FUTURE_MS;

@@ -18,6 +18,8 @@ const SHOWN_STEPS: usize = 25;
 
 struct Side {
     prefix: &'static str,
+    database: u8,
+    resp3: bool,
     client: Client,
     subscriber: Client,
 }
@@ -30,14 +32,20 @@ struct Outcome {
     events: Vec<(Reply, Reply)>,
 }
 
+fn connect(server: &Server, database: u8, resp3: bool) -> Client {
+    let mut client = if resp3 { server.client().resp3() } else { server.client() };
+    client.ok(format!("SELECT {database}"));
+    client
+}
+
 impl Side {
     fn new(server: &Server, prefix: &'static str, database: u8, resp3: bool) -> Side {
-        let mut client = if resp3 { server.client().resp3() } else { server.client() };
-        client.all_ok([&format!("SELECT {database}"), "FLUSHDB", "CONFIG SET notify-keyspace-events KA"]);
+        let mut client = connect(server, database, resp3);
+        client.all_ok(["FLUSHDB", "CONFIG SET notify-keyspace-events KA"]);
         client.ok([b"SET", STRING_KEY, b"text"]);
         let mut subscriber = server.client();
         subscriber.ok(format!("PSUBSCRIBE __keyspace@{database}__:*"));
-        Side { prefix, client, subscriber }
+        Side { prefix, database, resp3, client, subscriber }
     }
 
     fn prefixed(&self, words: &Words) -> Words {
@@ -119,6 +127,21 @@ impl Twins {
         assert_eq!(got.events, expected.events, "our events (left) differ");
         assert_eq!(got.aborts_watch, expected.aborts_watch, "our effect on WATCH (left) differs");
         self.compare_streams(WINDOW, |key| words.iter().any(|word| word == key));
+    }
+
+    /// Blocks `read` on both sides, runs `wakers`, and compares what the two readers get.
+    pub fn wake(&mut self, server: &Server, read: &str, wakers: &[&str]) {
+        let words = read.arguments();
+        self.timeline.begin_step();
+        let mut readers = [&self.native, &self.ours].map(|side| {
+            let mut reader = connect(server, side.database, side.resp3);
+            reader.block(side.prefixed(&words));
+            reader
+        });
+        self.prepare(read, &[]);
+        self.script(wakers);
+        let [expected, got] = readers.each_mut().map(Client::read);
+        self.compare(&words, expected, got);
     }
 
     pub fn script(&mut self, commands: &[&str]) {
