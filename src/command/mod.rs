@@ -4,7 +4,7 @@
 mod ack;
 mod add;
 mod apply;
-mod args;
+pub(crate) mod args;
 mod call;
 mod claim;
 mod dead;
@@ -16,7 +16,7 @@ mod info;
 mod pending;
 mod policy;
 mod range;
-mod read;
+pub(crate) mod read;
 mod reply;
 mod schedule;
 mod server;

@@ -1,36 +1,67 @@
 //! Permission checks that the server does not make for a module.
 
-use std::ffi::c_int;
+use std::ffi::{CString, c_int};
 use std::ptr::NonNull;
 
-use super::api::{Context, OK, OwnedStr, Str};
-use crate::command::{Error, Outcome};
+use super::api::{Context, OK, OwnedStr, Str, errno};
+use super::flavour;
+use crate::command::{Error, Origin, Outcome};
 
 /// Checks that the context's user may run a command as things stand now.
+#[inline]
 pub fn check(context: Context, argv: &[Str]) -> Outcome {
-    // SAFETY: the context is live and has a client. The name and the user are ours to free, and the arguments are
-    // only read.
-    let (name, refusal) = unsafe {
-        let Some(name) = OwnedStr::from_raw(api!(RedisModule_GetCurrentUserName)(context.raw())) else {
-            return Ok(());
-        };
-        // A user that another module made has no entry to look up.
-        let Some(user) = NonNull::new(api!(RedisModule_GetModuleUserFromUserName)(name.borrow().raw()))
-        else {
-            return Ok(());
-        };
+    // SAFETY: the context is live, and the name is ours to free.
+    let user = unsafe {
+        let client = api!(RedisModule_GetClientId)(context.raw());
+        OwnedStr::from_raw(api!(RedisModule_GetClientUserNameById)(context.raw(), client))
+    };
+    // Scripts, other modules and the primary have no user that can be found this way.
+    if user.is_some_and(|user| permits(user.borrow(), argv) == Some(true))
+        || flavour::get().origin(context) == Origin::Replication
+    {
+        Ok(())
+    } else if flavour::has_dry_runs() {
+        dry_run(context, argv)
+    } else {
+        check_current_user(context, argv)
+    }
+}
+
+/// Nothing, for a user that another module made: it has no entry to look up.
+#[inline]
+fn permits(user: Str, argv: &[Str]) -> Option<bool> {
+    // SAFETY: the user is ours to free, and the arguments are only read.
+    unsafe {
+        let user = NonNull::new(api!(RedisModule_GetModuleUserFromUserName)(user.raw()))?;
         let check = api!(RedisModule_ACLCheckCommandPermissions);
         let is_allowed = check(user.as_ptr(), argv.as_ptr().cast_mut().cast(), argv.len() as c_int) == OK;
         api!(RedisModule_FreeModuleUser)(user.as_ptr());
-        (name, !is_allowed)
-    };
-    if refusal {
-        let template =
-            "NOPERM User {} has no permissions to run the '{}' command or to access one of its keys";
-        return Err(Error::quoting(
-            template,
-            &[name.borrow().bytes(), &argv[0].bytes().to_ascii_lowercase()],
-        ));
+        Some(is_allowed)
     }
-    Ok(())
+}
+
+/// Slower, but the server words a refusal and puts it in `ACL LOG`.
+fn dry_run(context: Context, argv: &[Str]) -> Outcome {
+    let command = CString::new(argv[0].bytes()).expect("a command's name has no NUL");
+    let reply = context.call(&command, c"vCDE", &argv[1..]);
+    match reply.and_then(|reply| reply.error()) {
+        Some(error) if error.as_bytes().starts_with(b"NOPERM") => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn check_current_user(context: Context, argv: &[Str]) -> Outcome {
+    // Asking for the name crashes the server if there is no user, which only an attempt to act as one reveals.
+    if context.call(c"PING", c"vC", &[]).is_none() && errno() == libc::ENOTSUP {
+        return Ok(());
+    }
+    // SAFETY: the context's client has a user, and the name is ours to free.
+    let user = unsafe { OwnedStr::from_raw(api!(RedisModule_GetCurrentUserName)(context.raw())) };
+    match user.and_then(|user| permits(user.borrow(), argv)) {
+        Some(false) => Err(Error::quoting(
+            "NOPERM this user has no permissions to run the '{}' command or to access one of its keys",
+            &[&argv[0].bytes().to_ascii_lowercase()],
+        )),
+        _ => Ok(()),
+    }
 }

@@ -6,6 +6,8 @@ use std::ptr::{self, NonNull};
 
 pub use redis_module::raw;
 
+use crate::command::Error;
+
 /// A function that every supported server has. Expands to an unsafe read.
 macro_rules! api {
     ($function:ident) => {
@@ -80,21 +82,60 @@ impl Drop for OwnedStr {
 }
 
 /// The reply to a command that we sent to the server.
-pub struct CallReply(NonNull<raw::RedisModuleCallReply>);
+pub struct CallReply(ReplyPart);
+
+type ReplyPart = NonNull<raw::RedisModuleCallReply>;
 
 impl CallReply {
-    pub fn is_error(&self) -> bool {
+    fn kind(&self) -> c_int {
         // SAFETY: the reply lives as long as `self`.
-        unsafe { api!(RedisModule_CallReplyType)(self.0.as_ptr()) == raw::REDISMODULE_REPLY_ERROR as c_int }
+        unsafe { api!(RedisModule_CallReplyType)(self.0.as_ptr()) }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.kind() == raw::REDISMODULE_REPLY_ERROR as c_int
+    }
+
+    pub fn is_null(&self) -> bool {
+        self.kind() == raw::REDISMODULE_REPLY_NULL as c_int
+    }
+
+    pub fn error(&self) -> Option<Error> {
+        self.is_error().then(|| Error::quoting("{}", &[self.text().unwrap_or_default()]))
+    }
+
+    /// The bytes of a string or an error.
+    pub fn text(&self) -> Option<&[u8]> {
+        self.text_of(self.0)
     }
 
     /// An element of an array, if it is a string.
     pub fn text_at(&self, index: usize) -> Option<&[u8]> {
+        self.text_of(self.element_of(self.0, index)?)
+    }
+
+    /// The strings in an element of an array.
+    pub fn texts_at(&self, index: usize) -> impl Iterator<Item = &[u8]> {
+        let list = self.element_of(self.0, index);
+        (0..).map_while(move |index| self.text_of(self.element_of(list?, index)?))
+    }
+
+    /// The string after `name` in a flat array of pairs.
+    pub fn text_named(&self, name: &[u8]) -> Option<&[u8]> {
+        let mut names = (0..).map_while(|pair| self.text_at(2 * pair));
+        self.text_at(2 * names.position(|other| other == name)? + 1)
+    }
+
+    fn element_of(&self, part: ReplyPart, index: usize) -> Option<ReplyPart> {
+        // SAFETY: the part is of this reply, and the function returns null for the wrong type or index.
+        NonNull::new(unsafe { api!(RedisModule_CallReplyArrayElement)(part.as_ptr(), index) })
+    }
+
+    fn text_of(&self, part: ReplyPart) -> Option<&[u8]> {
         let mut len = 0;
-        // SAFETY: the reply owns its elements and their bytes, and both functions return null for the wrong type.
+        // SAFETY: the reply owns its parts and their bytes, and the function returns null for the wrong type.
         unsafe {
-            let element = NonNull::new(api!(RedisModule_CallReplyArrayElement)(self.0.as_ptr(), index))?;
-            let bytes = api!(RedisModule_CallReplyStringPtr)(element.as_ptr(), &mut len);
+            let bytes = api!(RedisModule_CallReplyStringPtr)(part.as_ptr(), &mut len);
             (!bytes.is_null()).then(|| std::slice::from_raw_parts(bytes.cast(), len))
         }
     }
@@ -148,6 +189,18 @@ impl Context<'_> {
         NonNull::new(reply).map(CallReply)
     }
 
+    /// Gives our client the reply to a command that we sent.
+    pub fn pass_on(self, reply: &CallReply) {
+        // SAFETY: the context and the reply are live.
+        unsafe { api!(RedisModule_ReplyWithCallReply)(self.0, reply.0.as_ptr()) };
+    }
+
+    pub fn may_block(self) -> bool {
+        !self.is(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
+            | raw::REDISMODULE_CTX_FLAGS_MULTI
+            | raw::REDISMODULE_CTX_FLAGS_LUA)
+    }
+
     /// Whether this node answers for the key: it is not in a slot that another node serves, or that is being imported.
     pub fn serves(self, key: &[u8]) -> bool {
         !self.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
@@ -167,6 +220,11 @@ impl Context<'_> {
         // SAFETY: the context is live, and the callback lasts as long as the module.
         unsafe { api!(RedisModule_SubscribeToServerEvent)(self.0, event, callback) == OK }
     }
+}
+
+/// Why the last call to the server failed.
+pub fn errno() -> c_int {
+    std::io::Error::last_os_error().raw_os_error().unwrap_or_default()
 }
 
 /// Replicating now would trip one of the server's assertions.

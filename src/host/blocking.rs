@@ -13,12 +13,14 @@ use super::key::{Key, Purpose};
 use super::session::Session;
 use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::waiters::{self, Name, Ticket, Waiter, Wish};
-use super::{acl, flavour};
+use super::{acl, drop_in, flavour};
 use crate::command::{Reply, Wait};
 use crate::engine::stream::Stream;
 
 /// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
 const REWAKE_MS: u64 = 1;
+/// Nothing signals a native key when a pending entry has been idle for long enough to claim.
+const NATIVE_CLAIM_POLL_MS: u64 = 100;
 
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
 /// has moved. For the odd key whose slot no hash tag can name, it is the key itself.
@@ -39,6 +41,26 @@ fn wake_key(key: &[u8], ticket: Ticket) -> Name {
 
 /// Blocks the client that is running a command with these arguments.
 pub fn block(context: Context, argv: &[Str], wait: &Wait) {
+    let (keys, wish) = enqueue(context, argv, wait);
+    if let Some(group) = wish.group() {
+        // It may be the first to wait for a retry or for an idle entry.
+        keys.iter().for_each(|key| review(context, key, Some(group)));
+    }
+}
+
+/// The server itself wakes every reader of a native stream when it changes.
+pub fn block_on_native_keys(context: Context, argv: &[Str], wait: &Wait) {
+    let (keys, wish) = enqueue(context, argv, wait);
+    poll_for_native_claims(context.db(), &keys, &wish);
+}
+
+fn poll_for_native_claims(db: c_int, keys: &[Name], wish: &Wish) {
+    if let Wish::Delivery { claim_idle_ms: Some(_), .. } = wish {
+        keys.iter().for_each(|key| set_alarm(db, key, api::command_time_ms() + NATIVE_CLAIM_POLL_MS));
+    }
+}
+
+fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> (SmallVec<[Name; 1]>, Wish) {
     let ticket = waiters::with(|waiters| waiters.next_ticket());
     let keys: SmallVec<[Name; 1]> = wait.keys.iter().map(|key| argv[key.0].bytes().into()).collect();
     let waiter = Waiter {
@@ -85,10 +107,7 @@ pub fn block(context: Context, argv: &[Str], wait: &Wait) {
     }
     let (keys, wish) = (waiter.keys.clone(), waiter.wish.clone());
     waiters::with(|waiters| waiters.add(ticket, waiter));
-    if let Some(group) = wish.group() {
-        // It may be the first to wait for a retry or for an idle entry.
-        keys.iter().for_each(|key| review(context, key, Some(group)));
-    }
+    (keys, wish)
 }
 
 /// Wakes the readers that a stream can now serve: of one group, or all.
@@ -158,31 +177,46 @@ unsafe extern "C" fn woken(
     };
     // A migrated key looks deleted, and one whose slot was handed over may linger. The server redirects their readers.
     let is_served_here = keys.iter().all(|key| context.serves(key));
-    if is_served_here && resume(context, argv, &wish) {
+    let Retry { has_replied, is_native } =
+        if is_served_here { resume(context, argv, &wish) } else { Retry::default() };
+    if has_replied {
         waiters::with(|waiters| waiters.remove(ticket));
-        wish.group()
-            .into_iter()
-            .for_each(|group| keys.iter().for_each(|key| review(context, key, Some(group))));
+        if let Some(group) = wish.group().filter(|_| !is_native) {
+            keys.iter().for_each(|key| review(context, key, Some(group)));
+        }
         return OK;
     }
     waiters::with(|waiters| waiters.get_mut(ticket).into_iter().for_each(|waiter| waiter.is_waking = false));
-    if wish.group().is_some() || !is_served_here {
+    if is_native {
+        poll_for_native_claims(context.db(), &keys, &wish);
+    } else if wish.group().is_some() || !is_served_here {
         review_after(if is_served_here { REWAKE_MS } else { SLOT_POLL_MS }, context.db(), &keys);
     }
     ERR
 }
 
-/// Says whether the client was given a reply.
-fn resume(context: Context, argv: &[Str], wish: &Wish) -> bool {
+/// How a blocked read fared when it was run again.
+#[derive(Default)]
+struct Retry {
+    has_replied: bool,
+    /// The server's own command ran, on native keys.
+    is_native: bool,
+}
+
+fn resume(context: Context, argv: &[Str], wish: &Wish) -> Retry {
+    let ours = |has_replied| Retry { has_replied, is_native: false };
     let after = match wish {
         Wish::Entries(after) => &after[..],
-        Wish::Delivery { .. } if api::is_write_paused() => return false,
+        Wish::Delivery { .. } if api::is_write_paused() => return ours(false),
         Wish::Delivery { .. } => &[],
     };
-    let outcome = acl::check(context, argv).and_then(|()| Session::resume(context, argv, after));
+    let outcome = acl::check(context, argv).and_then(|()| match drop_in::resume(context, argv, after)? {
+        Some(has_replied) => Ok(Retry { has_replied, is_native: true }),
+        None => Session::resume(context, argv, after).map(ours),
+    });
     outcome.unwrap_or_else(|error| {
         context.error(&error);
-        true
+        ours(true)
     })
 }
 

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use self::vendor::{XS_VALKEY_ATOMIC_SLOT_MIGRATION, XS_VALKEY_MUST_OBEY_CLIENT, XsMustObeyClient};
-use super::api::{Context, OwnedStr, raw};
+use super::api::{Context, OwnedStr, errno, raw};
 use crate::command::{Dialect, Origin};
 
 mod vendor {
@@ -45,11 +45,16 @@ pub fn can_block_on_missing_keys() -> bool {
     unsafe { raw::RedisModule_BlockClientOnKeysWithFlags }.is_some()
 }
 
+/// Whether a module can ask if a command would run. That came with the same release.
+pub fn has_dry_runs() -> bool {
+    can_block_on_missing_keys()
+}
+
 pub fn has_command(context: Context, name: &str) -> bool {
     let (name, mut key_count) = (OwnedStr::new(name.as_bytes()), 0);
     // SAFETY: the context is live and the array has one string. A lone name has no keys, so there is nothing to free.
     unsafe { api!(RedisModule_GetCommandKeys)(context.raw(), &mut name.borrow().raw(), 1, &mut key_count) };
-    std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOENT)
+    errno() != libc::ENOENT
 }
 
 impl Flavour {

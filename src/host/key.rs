@@ -45,6 +45,12 @@ impl<'a> Key<'a> {
         self.0.map_or(Ok(None), |key| unsafe { value_of(key.as_ptr()) })
     }
 
+    pub fn is_native_stream(&self) -> bool {
+        // SAFETY: the key is open.
+        let kind = |key: NonNull<_>| unsafe { api!(RedisModule_KeyType)(key.as_ptr()) };
+        self.0.map(kind) == Some(raw::REDISMODULE_KEYTYPE_STREAM as c_int)
+    }
+
     /// Stores a value under a key that was opened to write, in place of whatever it held.
     pub fn set(&self, value: Arc<Value>) {
         let key = self.0.expect("a key opened to write has a handle");

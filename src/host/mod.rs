@@ -12,6 +12,7 @@ mod compressor;
 mod data_type;
 mod deadlines;
 mod defrag;
+mod drop_in;
 mod flavour;
 mod global;
 mod info;

@@ -4,11 +4,12 @@ use std::ffi::{CString, c_char, c_int};
 use std::ptr;
 
 use super::api::{Context, OK, Str, raw};
+use super::drop_in;
 use super::session::Session;
 use crate::command::syntax::{self, Argument, Kind};
 use crate::command::table::{Access, COMMANDS, CONTAINERS, Command, KeyUse, Keys, Pace};
 
-type Handler =
+pub type Handler =
     unsafe extern "C" fn(*mut raw::RedisModuleCtx, *mut *mut raw::RedisModuleString, c_int) -> c_int;
 
 /// The server tells a handler nothing but the arguments, so each command has its own, which knows its place in the table.
@@ -51,6 +52,8 @@ fn dispatch(context: Context, argv: &[Str], index: usize) {
                 )
             };
         }
+    } else if let Some(route) = drop_in::route(argv, index) {
+        drop_in::serve(context, argv, route);
     } else {
         Session::run(context, argv, command);
     }
@@ -81,9 +84,25 @@ fn container(context: Context, name: &str, summary: &str) -> bool {
 }
 
 fn register(context: Context, command: &Command, handler: Handler) -> bool {
-    let (flags, categories) = standing(command);
+    let (flags, categories) = &standing(command);
+    let Command { name, arity, keys, syntax, summary, .. } = *command;
+    declare(context, &Declaration { name, arity, flags, categories, keys, syntax, summary }, handler)
+}
+
+/// What the server is told of a command.
+pub struct Declaration<'a> {
+    pub name: &'a str,
+    pub arity: c_int,
+    pub flags: &'a str,
+    pub categories: &'a str,
+    pub keys: Keys,
+    pub syntax: &'static str,
+    pub summary: &'a str,
+}
+
+pub fn declare(context: Context, command: &Declaration, handler: Handler) -> bool {
     let mut texts = Texts::default();
-    let (name, flags) = (texts.add(command.name), texts.add(&flags));
+    let (name, flags) = (texts.add(command.name), texts.add(command.flags));
     let mut key_specs = key_specs(command.keys);
     let mut info = texts.info(command.summary, command.arity);
     info.key_specs = key_specs.as_mut_ptr();
@@ -103,7 +122,7 @@ fn register(context: Context, command: &Command, handler: Handler) -> bool {
             ),
             None => api!(RedisModule_CreateCommand)(context.raw(), name, Some(handler), flags, 0, 0, 0),
         };
-        created == OK && describe(find(name), info, &categories)
+        created == OK && describe(find(name), info, command.categories)
     }
 }
 

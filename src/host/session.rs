@@ -10,7 +10,7 @@ use super::api::{self, Context, OK, Str, raw};
 use super::global::Global;
 use super::key::{Key, Purpose};
 use super::value::Value;
-use super::{blocking, compressor, data_type, flavour, info, settings, waiters};
+use super::{blocking, compressor, data_type, drop_in, flavour, info, settings, waiters};
 use crate::command::table::{self, Command};
 use crate::command::{Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing};
 use crate::engine::id::Id;
@@ -44,6 +44,8 @@ static SPARE_SCRATCH: Global<RefCell<Vec<Box<Scratch>>>> = Global::new(RefCell::
 #[derive(Clone, Copy)]
 enum Caller<'a> {
     Client,
+    /// A client that used a native name.
+    Rerouted,
     /// With the IDs that a plain read was waiting after.
     WokenReader(&'a [Id]),
     Timer,
@@ -55,6 +57,8 @@ pub struct Session<'a> {
     caller: Caller<'a>,
     now: u64,
     stays_blocked: Cell<bool>,
+    /// A rerouted call is creating its key. Sent on verbatim, it would make a native stream.
+    is_creating: Cell<bool>,
 }
 
 impl<'a> Session<'a> {
@@ -65,6 +69,17 @@ impl<'a> Session<'a> {
         {
             context.error(&error);
         }
+    }
+
+    /// Leaves an error for the caller to send.
+    #[inline]
+    pub fn run_rerouted(context: Context<'a>, argv: &'a [Str<'a>], command: &Command) -> Outcome {
+        let session = Session::new(context, argv, Caller::Rerouted, api::command_time_ms());
+        session.with_call(command.run)?;
+        if session.is_creating.get() {
+            drop_in::release_stranded_readers(context);
+        }
+        Ok(())
     }
 
     /// Runs a blocked read again, and says whether it replied.
@@ -82,7 +97,7 @@ impl<'a> Session<'a> {
 
     #[inline]
     fn new(context: Context<'a>, argv: &'a [Str<'a>], caller: Caller<'a>, now: u64) -> Self {
-        Session { context, argv, caller, now, stays_blocked: Cell::new(false) }
+        Session { context, argv, caller, now, stays_blocked: Cell::new(false), is_creating: Cell::new(false) }
     }
 
     #[inline]
@@ -137,7 +152,7 @@ impl Server for Session<'_> {
 
     fn origin(&self) -> Origin {
         match self.caller {
-            Caller::Client => flavour::get().origin(self.context),
+            Caller::Client | Caller::Rerouted => flavour::get().origin(self.context),
             Caller::WokenReader(_) | Caller::Timer => Origin::Client,
         }
     }
@@ -172,8 +187,15 @@ impl Server for Session<'_> {
                 (value, events, new_blocks)
             }
             None => {
+                if matches!(self.caller, Caller::Rerouted) && !drop_in::may_create(self.context) {
+                    return Err(Error::WRONG_TYPE);
+                }
                 let mut stream = Stream::default();
-                let Some(events) = change(&mut stream, true) else { return Ok(()) };
+                self.is_creating.set(matches!(self.caller, Caller::Rerouted));
+                let Some(events) = change(&mut stream, true) else {
+                    self.is_creating.set(false);
+                    return Ok(());
+                };
                 let (new_blocks, value) = (stream.log().block_count(), Value::new(stream));
                 key.set(value.clone());
                 (value, Some(events), new_blocks)
@@ -193,8 +215,10 @@ impl Server for Session<'_> {
         // SAFETY: the context is live; `sb` takes a string, bytes and their length, and the server copies the bytes.
         let status = unsafe {
             match what {
-                Replication::Verbatim(_) => api!(RedisModule_ReplicateVerbatim)(context),
-                Replication::Record(record) => api!(RedisModule_Replicate)(
+                Replication::Verbatim(_) if !self.is_creating.get() => {
+                    api!(RedisModule_ReplicateVerbatim)(context)
+                }
+                Replication::Record(record) | Replication::Verbatim(record) => api!(RedisModule_Replicate)(
                     context,
                     data_type::APPLY.as_ptr(),
                     c"sb".as_ptr(),
@@ -219,12 +243,7 @@ impl Server for Session<'_> {
     fn block(&self, wait: &Wait) -> bool {
         match self.caller {
             Caller::WokenReader(_) => self.stays_blocked.set(true),
-            _ if self.context.is(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
-                | raw::REDISMODULE_CTX_FLAGS_MULTI
-                | raw::REDISMODULE_CTX_FLAGS_LUA) =>
-            {
-                return false;
-            }
+            _ if !self.context.may_block() => return false,
             _ => blocking::block(self.context, self.argv, wait),
         }
         true

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::api::{Context, OK, OwnedStr, raw};
-use super::compressor;
+use super::{compressor, drop_in};
 
 struct Switch {
     name: &'static CStr,
@@ -16,7 +16,8 @@ struct Switch {
 
 static COMPRESSION: Switch =
     Switch { name: c"compression", is_on: AtomicBool::new(true), apply: |_| compressor::resume() };
-static SWITCHES: [&Switch; 1] = [&COMPRESSION];
+static DROP_IN: Switch = Switch { name: c"drop-in", is_on: AtomicBool::new(false), apply: drop_in::apply };
+static SWITCHES: [&Switch; 2] = [&COMPRESSION, &DROP_IN];
 
 /// The server's `stream-node-max-entries`, or 0 until it is next needed.
 static TRIM_STEP: AtomicU64 = AtomicU64::new(0);
@@ -25,6 +26,10 @@ const DEFAULT_TRIM_STEP: u64 = 100;
 
 pub fn compresses() -> bool {
     COMPRESSION.is_on.load(Relaxed)
+}
+
+pub fn drops_in() -> bool {
+    DROP_IN.is_on.load(Relaxed)
 }
 
 pub fn trim_step(context: Context) -> u64 {

@@ -5,7 +5,6 @@ use super::streams::Streams;
 use crate::command::args;
 use crate::command::call::Call;
 use crate::command::error::{Error, Outcome, require};
-use crate::command::server::Want;
 use crate::engine::fields::Fields;
 use crate::engine::group::{Admit, Change, Group};
 use crate::engine::id::Id;
@@ -46,8 +45,7 @@ pub fn readgroup(call: &Call) -> Outcome {
             served?;
         }
     }
-    let want =
-        Want::Delivery { group: to.group, consumer: to.consumer, claim_idle_ms: request.claim_idle_ms };
+    let want = request.delivery_wanted(to);
     super::finish(call, &request, streams, request.keys.clone().map(|key| (key, want)).collect());
     Ok(())
 }

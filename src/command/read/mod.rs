@@ -23,6 +23,25 @@ pub fn keys(words: &[&[u8]], is_group: bool) -> Option<(Range<usize>, bool)> {
     Request::parse(words, is_group, 0).ok().map(|request| (request.keys, !request.ack.is_empty()))
 }
 
+/// What a read that found nothing waits for, if it is to block. `last_id` gives the meaning of `$` for a key.
+pub fn wait<'a>(
+    words: &'a [&'a [u8]],
+    is_group: bool,
+    now: u64,
+    last_id: impl Fn(usize) -> Outcome<Id>,
+) -> Outcome<Option<Wait<'a>>> {
+    let request = Request::parse(words, is_group, now)?;
+    let Some(timeout_ms) = request.block_ms else { return Ok(None) };
+    let want = |key| match (request.to, request.position(words, key)?) {
+        (Some(to), _) => Ok(request.delivery_wanted(to)),
+        (None, Position::After(id)) => Ok(Want::EntryAfter(id)),
+        (None, Position::End) => last_id(key).map(Want::EntryAfter),
+        (None, _) => Ok(Want::EntryAfter(Id::MIN)),
+    };
+    let keys = request.keys.clone().map(|key| Ok((key, want(key)?))).collect::<Outcome<_>>()?;
+    Ok(Some(Wait { timeout_ms, keys }))
+}
+
 pub fn read(call: &Call) -> Outcome {
     let request = Request::parse(call.args, false, call.server.now())?;
     let resumed = call.server.resumed();

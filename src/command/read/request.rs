@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::command::args::{self, Args};
 use crate::command::error::{Error, Outcome, require};
+use crate::command::server::Want;
 use crate::engine::id::Id;
 use crate::engine::plan::Delivery;
 
@@ -118,6 +119,10 @@ impl<'a> Request<'a> {
             return Err(Error::SYNTAX);
         }
         Ok(())
+    }
+
+    pub fn delivery_wanted(&self, to: Delivery<'a>) -> Want<'a> {
+        Want::Delivery { group: to.group, consumer: to.consumer, claim_idle_ms: self.claim_idle_ms }
     }
 
     pub fn position(&self, words: &[&[u8]], key: usize) -> Outcome<Position> {

@@ -1,0 +1,114 @@
+//! Drop-in mode: serves the native names.
+//!
+//! A filter renames `XADD` to `xS.ADD`. The server ignores case and runs `XS.ADD`, with its flags, keys and ACL, and
+//! the spelling tells us that the call was rerouted. It survives a `MULTI` queue, a block and replication, so nothing
+//! after the filter depends on whether the mode is still on.
+
+mod filter;
+mod keyspace;
+mod native;
+mod routes;
+mod stranded;
+
+use smallvec::SmallVec;
+
+use self::routes::Route;
+pub use self::stranded::release as release_stranded_readers;
+use super::api::{Context, Str};
+use super::key::{Key, Purpose};
+use super::session::Session;
+use super::{acl, flavour, settings};
+use crate::command::{Error, Origin, Outcome};
+use crate::engine::id::Id;
+
+pub fn register(context: Context) -> bool {
+    routes::learn(context);
+    keyspace::register(context)
+}
+
+/// Follows the setting.
+pub fn apply(context: Context) {
+    if filter::set(context, settings::drops_in()) {
+        stranded::expect();
+    }
+}
+
+/// The route of a call to the command at this place in the table, if it was sent under a native name.
+#[inline]
+pub fn route(argv: &[Str], index: usize) -> Option<&'static Route> {
+    routes::at(index).filter(|route| route.new_name == argv[0].bytes())
+}
+
+/// Runs a rerouted call. Our command goes first, as it fails on a native key before it changes or replies anything.
+pub fn serve(context: Context, argv: &[Str], route: &Route) {
+    let outcome = route.check_permission(context, argv).and_then(|()| {
+        Session::run_rerouted(context, argv, route.command).or_else(|error| {
+            match home(context, argv, route)? {
+                Home::Ours => Err(error),
+                Home::Native => native::serve(context, argv, route),
+            }
+        })
+    });
+    if let Err(error) = outcome {
+        context.error(&error);
+    }
+}
+
+/// Runs a blocked read again if it was rerouted and its keys are native, and says whether it replied. It may have
+/// blocked on a missing key, or on one that has been converted since.
+pub fn resume(context: Context, argv: &[Str], after: &[Id]) -> Outcome<Option<bool>> {
+    let Some(route) = routes::of_read(argv[0].bytes()) else { return Ok(None) };
+    route.check_permission(context, argv)?;
+    match home(context, argv, route)? {
+        Home::Ours => Ok(None),
+        Home::Native => native::resume(context, argv, route, after).map(Some),
+    }
+}
+
+/// Says whether a rerouted call may create a stream of ours. A replicated one may not, as it was native on the primary:
+/// there, creating one of ours is sent as a record.
+pub fn may_create(context: Context) -> bool {
+    flavour::get().origin(context) == Origin::Client
+}
+
+enum Home {
+    Ours,
+    Native,
+}
+
+/// Whose command a call's keys need.
+fn home(context: Context, argv: &[Str], route: &Route) -> Outcome<Home> {
+    let (mut ours, mut native) = (None, None);
+    for (position, _) in route.command.keys_in(&words(argv)) {
+        let key = Key::open(context, argv[position], Purpose::Inspect);
+        if key.is_native_stream() {
+            native = Some(argv[position].bytes());
+        } else if matches!(key.value(), Ok(Some(_))) {
+            ours = Some(argv[position].bytes());
+        }
+    }
+    match (ours, native) {
+        (Some(ours), Some(native)) => Err(Error::quoting(
+            "ERR one read cannot span the native stream '{}' and the module's stream '{}': convert the first with XS.IMPORT",
+            &[native, ours],
+        )),
+        (None, Some(native)) if !route.is_native => Err(Error::quoting(
+            "ERR this server has no {} for the native stream '{}': convert it with XS.IMPORT",
+            &[route.label().as_bytes(), native],
+        )),
+        (None, _) if route.is_native && (native.is_some() || !may_create(context)) => Ok(Home::Native),
+        _ => Ok(Home::Ours),
+    }
+}
+
+fn words<'a>(argv: &[Str<'a>]) -> SmallVec<[&'a [u8]; 16]> {
+    argv.iter().map(|word| word.bytes()).collect()
+}
+
+/// Checks the user's permission for a call as it was sent. The server has checked it under its new name.
+#[inline]
+fn check_as(context: Context, name: Str, argv: &[Str]) -> Outcome {
+    let mut sent = SmallVec::<[Str; 16]>::from_slice(argv);
+    sent[0] = name;
+    acl::check(context, &sent)
+}

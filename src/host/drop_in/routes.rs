@@ -1,0 +1,99 @@
+//! Which native name leads to which of our commands.
+
+use std::cell::OnceCell;
+use std::ffi::CString;
+
+use crate::command::Outcome;
+use crate::command::table::{COMMANDS, Command, Keys};
+use crate::host::api::{Context, OwnedStr, Str};
+use crate::host::flavour;
+use crate::host::global::Global;
+
+/// Served if the server has them. It does unless `rename-command` took them away, and then they stay away.
+const COMMON: [&str; 15] = [
+    "add",
+    "len",
+    "range",
+    "revrange",
+    "read",
+    "readgroup",
+    "ack",
+    "pending",
+    "claim",
+    "autoclaim",
+    "del",
+    "trim",
+    "setid",
+    "group",
+    "info",
+];
+/// Served on every server, though only Redis 8 has them.
+const RECENT: [&str; 4] = ["delex", "ackdel", "nack", "cfgset"];
+/// Subcommands that no server has.
+const EXTRA: [&str; 2] = ["cfgset", "cfgget"];
+
+pub struct Route {
+    pub command: &'static Command,
+    /// `xgroup`.
+    pub name: CString,
+    name_for_server: OwnedStr,
+    pub subcommand: Option<&'static str>,
+    /// `xS.GROUP`.
+    pub new_name: Vec<u8>,
+    /// The server has this command too.
+    pub is_native: bool,
+}
+
+/// In step with the command table.
+static ROUTES: Global<OnceCell<Vec<Option<Route>>>> = Global::new(OnceCell::new());
+
+pub fn learn(context: Context) {
+    ROUTES.get_or_init(|| COMMANDS.iter().map(|command| Route::to(context, command)).collect());
+}
+
+#[inline]
+pub fn at(index: usize) -> Option<&'static Route> {
+    ROUTES.get()?[index].as_ref()
+}
+
+#[inline]
+pub fn all() -> impl Iterator<Item = &'static Route> {
+    ROUTES.get().into_iter().flatten().flatten()
+}
+
+/// The route of a read whose name the filter wrote.
+pub fn of_read(new_name: &[u8]) -> Option<&'static Route> {
+    all().find(|route| route.new_name == new_name && route.is_read())
+}
+
+impl Route {
+    fn to(context: Context, command: &'static Command) -> Option<Route> {
+        let mut parts = command.name.strip_prefix("xs.")?.split('|');
+        let (stem, subcommand) = (parts.next()?, parts.next());
+        let name = format!("x{stem}");
+        let is_present = flavour::has_command(context, &name);
+        let is_served = RECENT.contains(&stem) || (COMMON.contains(&stem) && is_present);
+        (is_served && subcommand != Some("help")).then(|| Route {
+            command,
+            name_for_server: OwnedStr::new(name.as_bytes()),
+            name: CString::new(name).expect("the table has no NUL"),
+            subcommand,
+            new_name: format!("xS.{}", stem.to_ascii_uppercase()).into_bytes(),
+            is_native: is_present && subcommand.is_none_or(|subcommand| !EXTRA.contains(&subcommand)),
+        })
+    }
+
+    pub fn is_read(&self) -> bool {
+        matches!(self.command.keys, Keys::Streams { .. })
+    }
+
+    /// `XGROUP CFGSET`.
+    pub fn label(&self) -> String {
+        self.command.name.replacen("s.", "", 1).replace('|', " ").to_ascii_uppercase()
+    }
+
+    #[inline]
+    pub fn check_permission(&self, context: Context, argv: &[Str]) -> Outcome {
+        if self.is_native { super::check_as(context, self.name_for_server.borrow(), argv) } else { Ok(()) }
+    }
+}
