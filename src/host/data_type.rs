@@ -21,7 +21,7 @@ use crate::engine::stream::Stream;
 use crate::engine::wire::{Corrupt, ensure};
 
 pub const APPLY: &CStr = c"XS.APPLY";
-const NAME: &CStr = c"xs-stream";
+pub const NAME: &CStr = c"xs-stream";
 
 static TYPE: AtomicPtr<raw::RedisModuleType> = AtomicPtr::new(ptr::null_mut());
 

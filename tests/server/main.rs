@@ -9,6 +9,7 @@ mod blocking_keys;
 mod catalogue;
 mod cluster;
 mod differential;
+mod drop_in;
 mod fixture;
 mod harness;
 mod idempotence;

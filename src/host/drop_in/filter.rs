@@ -97,8 +97,8 @@ fn keyspace_command(command: Incoming, name: &[u8]) -> Option<&'static [u8]> {
     wanted.new_name()
 }
 
-/// The server goes by the last `TYPE` option.
+/// The server goes by the last `TYPE` option, and refuses an option without an operand.
 fn scans_for_streams(command: Incoming) -> bool {
     let option = (2..command.len()).step_by(2).rfind(|&option| command.is(option, b"type"));
-    option.is_some_and(|option| command.is(option + 1, b"stream"))
+    command.len().is_multiple_of(2) && option.is_some_and(|option| command.is(option + 1, b"stream"))
 }

@@ -8,9 +8,11 @@ use super::native;
 use crate::command::table::{KeyUse, Keys};
 use crate::command::{Outcome, Reply};
 use crate::host::api::{Context, OK, OwnedStr, Str, raw};
-use crate::host::flavour;
 use crate::host::key::{Key, Purpose};
 use crate::host::register::{self, Declaration, Handler};
+use crate::host::{data_type, flavour};
+
+const SCAN_ATTEMPTS: u64 = 3;
 
 /// A command of ours that stands in for one of the server's.
 pub struct StandIn {
@@ -90,21 +92,31 @@ fn reply_type(context: Context, argv: &[Str]) -> Outcome {
     Ok(())
 }
 
-/// One scan for keys of any type. Two scans, one for each type, need not end at the same cursor.
+/// Scans the same part of the keyspace once for each type. Looking at the keys of one scan would not do: in a cluster,
+/// a transaction or a script looks every key up in its own slot.
 fn scan(context: Context, argv: &[Str]) -> Outcome {
-    let is_type = |option: &[Str]| option.len() == 2 && option[0].bytes().eq_ignore_ascii_case(b"type");
-    let options = argv[2..].chunks(2).filter(|option| !is_type(option)).flatten().copied();
-    let args: Vec<Str> = [argv[1]].into_iter().chain(options).collect();
-    let page = native::call(context, SCAN.native, &args)?;
-    let is_stream = |name: &&[u8]| {
-        let name = OwnedStr::new(name);
-        let key = Key::open(context, name.borrow(), Purpose::Inspect);
-        key.is_native_stream() || matches!(key.value(), Ok(Some(_)))
+    let scan_for = |type_name: &[u8]| {
+        let option = [OwnedStr::new(b"TYPE"), OwnedStr::new(type_name)];
+        native::call(context, SCAN.native, &[&argv[1..], &option.each_ref().map(OwnedStr::borrow)].concat())
     };
-    let streams: Vec<&[u8]> = page.texts_at(1).filter(is_stream).collect();
-    context.array(2);
-    context.bulk(page.text_at(0).expect("SCAN replies with a cursor"));
-    context.array(streams.len());
-    streams.iter().for_each(|name| context.bulk(name));
-    Ok(())
+    let reply = |cursor: &[u8], keys: Vec<&[u8]>| {
+        context.array(2);
+        context.bulk(cursor);
+        context.array(keys.len());
+        keys.iter().for_each(|key| context.bulk(key));
+        Ok(())
+    };
+    // The scans end at different cursors if the first one removed expired keys or finished a rehash.
+    for attempt in 1.. {
+        let (native, ours) = (scan_for(b"stream")?, scan_for(data_type::NAME.to_bytes())?);
+        let cursor = native.text_at(0).expect("SCAN replies with a cursor");
+        if ours.text_at(0) == Some(cursor) {
+            return reply(cursor, native.texts_at(1).chain(ours.texts_at(1)).collect());
+        }
+        // The client can ask again from where it was, unless that is 0, which would tell it that it has finished.
+        if attempt >= SCAN_ATTEMPTS && argv[1].bytes().iter().any(|digit| (b'1'..=b'9').contains(digit)) {
+            break;
+        }
+    }
+    reply(argv[1].bytes(), Vec::new())
 }
