@@ -64,9 +64,7 @@ fn transactions_and_scripts_never_block() {
     for (key, read) in reads(0) {
         client.all_ok(["MULTI", &read]);
         client.check("EXEC", "[nil-array]");
-        let reply = client.call(format!("EVAL 'return redis.call(unpack(ARGV))' 1 {key} {read}"));
-        // Redis 7.0 refuses BLOCK in a script.
-        reply.is(if host().has_7_2_api() || key == "ours" { "nil" } else { "-ERR ..." });
+        client.check(format!("EVAL 'return redis.call(unpack(ARGV))' 1 {key} {read}"), "nil");
     }
 }
 
