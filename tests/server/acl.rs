@@ -63,8 +63,11 @@ fn categories_grant_and_deny_every_command() {
         for (rules, granted) in [(format!("+{category}"), true), (format!("+@all -{category}"), false)] {
             let mut user = log_in(&server, &format!("~* {rules}"));
             for sample in &samples {
-                // On Redis 7.0 no module's command belongs to any category.
-                let is_member = host().has_7_2_api() && sample.categories.contains(&category);
+                // On Redis 7.0 no module's command belongs to any category, but a stand-in is denied with the
+                // command that it stands in for.
+                let has_categories =
+                    host().has_7_2_api() || (!granted && sample.categories.contains(&"@keyspace"));
+                let is_member = has_categories && sample.categories.contains(&category);
                 let denied = is_denied(&mut user, &sample.on("s", "t"));
                 assert_eq!(denied, is_member != granted, "{} under {rules}", sample.name);
             }

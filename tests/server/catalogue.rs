@@ -52,7 +52,9 @@ const SAMPLES: &[(&str, &str)] = &[
     ("XS.SCHEDULE LIST KEY", "@read @stream @slow"),
     ("XS.SETID KEY 99-0", "@write @stream @fast"),
     ("XS.STATS KEY", "@read @stream @slow"),
+    ("XS.STREAMS 0", "@keyspace @read @slow"),
     ("XS.TRIM KEY MAXLEN 0", "@write @stream @slow"),
+    ("XS.TYPE KEY", "@keyspace @read @fast"),
 ];
 
 pub struct Sample {

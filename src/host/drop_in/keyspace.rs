@@ -42,7 +42,7 @@ pub static SCAN: StandIn = StandIn {
     native: c"scan",
     run: scan,
     declaration: Declaration {
-        name: "xs.keyscan",
+        name: "xs.streams",
         arity: -2,
         flags: "readonly",
         categories: "keyspace read slow",

@@ -35,15 +35,19 @@ fn explore(seeds: Vec<u64>, steps: usize, mistakes: f64, prepare: impl Fn(&mut T
         let mut generator = Generator::new(seed, mistakes);
         let mut twins = Twins::new(&server, seed, seed / 10 % 2 == 1);
         prepare(&mut twins, &mut generator);
-        for _ in 0..steps {
-            match generator.rng.random_range(0..400) {
-                0..4 => twins.restore_ours(),
-                4 => twins.delete(KEYS[1]),
-                _ => twins.step(&generator.command(twins.streams())),
-            }
-        }
-        twins.compare_everything();
+        wander(&mut twins, &mut generator, steps);
     }
+}
+
+fn wander(twins: &mut Twins, generator: &mut Generator, steps: usize) {
+    for _ in 0..steps {
+        match generator.rng.random_range(0..400) {
+            0..4 => twins.restore_ours(),
+            4 => twins.delete(KEYS[1]),
+            _ => twins.step(&generator.command(twins.streams())),
+        }
+    }
+    twins.compare_everything();
 }
 
 fn start_with_groups(twins: &mut Twins, generator: &mut Generator) {
@@ -62,6 +66,18 @@ fn well_formed_commands() {
 #[test]
 fn malformed_commands() {
     explore(seeds(2, 6), 400, 0.7, start_with_groups);
+}
+
+#[test]
+fn commands_under_the_native_names_in_drop_in_mode() {
+    let (server, drop_in) = (Server::with(FLAGS), Server::with(&format!("{FLAGS} --xs.drop-in yes")));
+    for seed in seeds(9, 4) {
+        let mut generator = Generator::new(seed, 0.3);
+        let mut twins = Twins::with_drop_in(&server, &drop_in, seed, seed / 10 % 2 == 1);
+        start_with_groups(&mut twins, &mut generator);
+        assert!(drop_in.client().info("xs").number("xs_streams") >= KEYS.len() as i64);
+        wander(&mut twins, &mut generator, 300);
+    }
 }
 
 #[test]

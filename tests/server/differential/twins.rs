@@ -94,12 +94,21 @@ pub struct Twins {
 
 impl Twins {
     pub fn new(server: &Server, seed: u64, resp3: bool) -> Twins {
+        Twins::beside(server, Side::new(server, "XS.", 1, resp3), seed, resp3)
+    }
+
+    /// Our streams are on a second server, which is in drop-in mode and is sent the native names.
+    pub fn with_drop_in(server: &Server, drop_in: &Server, seed: u64, resp3: bool) -> Twins {
+        Twins::beside(server, Side::new(drop_in, "X", 1, resp3), seed, resp3)
+    }
+
+    fn beside(server: &Server, ours: Side, seed: u64, resp3: bool) -> Twins {
         if has_additions() {
             server.client().ok("CONFIG SET stream-idmp-maxsize 10000");
         }
         Twins {
             native: Side::new(server, "X", 0, resp3),
-            ours: Side::new(server, "XS.", 1, resp3),
+            ours,
             streams: Default::default(),
             timeline: Timeline::default(),
             seed,

@@ -37,7 +37,7 @@ fn a_denied_native_name_stays_denied() {
 fn a_grant_by_name_needs_our_name_too() {
     let (server, _) = both_kinds();
     user(&server, "~* +xadd").check("XADD ours 2 a 1", "-NOPERM ...");
-    let mut client = user(&server, "~* +xadd +xs.add +type +xs.type +scan +xs.keyscan");
+    let mut client = user(&server, "~* +xadd +xs.add +type +xs.type +scan +xs.streams");
     client.all_ok(["XADD ours 2 a 1", "XADD native 2 a 1", "TYPE ours", "SCAN 0 TYPE stream"]);
 }
 
