@@ -18,6 +18,7 @@ mod keyspace;
 mod known_bugs;
 mod loading;
 mod memory;
+mod migration;
 mod persistence;
 mod replication;
 mod reply_caps;

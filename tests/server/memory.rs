@@ -84,9 +84,9 @@ fn fragmented_bytes(client: &mut Client) -> i64 {
 }
 
 /// Leaves one in four of `count` streams, each with a random value of `bytes`, and defragments them.
-fn defragment(compression: &str, count: usize, bytes: usize) {
+fn defragment(flags: &str, count: usize, bytes: usize) {
     let (_server, mut client) = connected(&format!(
-        "--xs.compression {compression} --hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1 \
+        "{flags} --hz 100 --active-defrag-ignore-bytes 1 --active-defrag-threshold-lower 1 \
          --active-defrag-cycle-min 60 --active-defrag-cycle-max 75"
     ));
     if !client.info("memory").text("mem_allocator").starts_with("jemalloc") {
@@ -115,15 +115,16 @@ fn defragment(compression: &str, count: usize, bytes: usize) {
 
 #[test]
 fn defragmentation_compacts_small_streams() {
-    defragment("no", 24_000, 300);
+    defragment("--xs.compression no", 24_000, 300);
 }
 
 #[test]
 fn defragmentation_compacts_raw_blocks() {
-    defragment("no", 8000, 2900);
+    defragment("--xs.compression no", 8000, 2900);
 }
 
 #[test]
 fn defragmentation_compacts_compressed_blocks() {
-    defragment("yes", 8000, 2900);
+    // With this limit the server visits each stream in steps, as it does a large one.
+    defragment("--active-defrag-max-scan-fields 1", 8000, 2900);
 }
