@@ -164,15 +164,24 @@ fn leases_expire(run: &mut Run, size: usize) {
 
 fn leases_die(run: &mut Run, size: usize) {
     run.fill(Data::Small, size);
-    run.deliver("LEASE 2000 MAXDELIVER 1", size);
+    run.deliver("LEASE 4000 MAXDELIVER 1", size);
     watch_for_stalls(run, |run| run.ask("XS.STATS s")["groups"][0]["dead"].int() == size as i64);
 }
 
 fn schedules_fall_due(run: &mut Run, size: usize) {
     let now_ms =
         || SystemTime::now().duration_since(UNIX_EPOCH).expect("the clock is set").as_millis() as usize;
-    let due = now_ms() + 1000 + size / 150;
-    run.prepare((0..size).map(|job| format!("XS.SCHEDULE ADD s AT {due} job {job}")), Expect::Success);
+    let mut lead_ms = 1000 + size / 200;
+    let due = loop {
+        let due = now_ms() + lead_ms;
+        run.prepare((0..size).map(|job| format!("XS.SCHEDULE ADD s AT {due} job {job}")), Expect::Success);
+        if now_ms() < due {
+            break due;
+        }
+        // Some fell due while the rest were still being added, which is an easier job.
+        run.stage.clear();
+        lead_ms *= 2;
+    };
     sleep(Duration::from_millis(due.saturating_sub(now_ms() + 100) as u64));
     watch_for_stalls(run, |run| run.ask("XLEN s").int() == size as i64);
 }
