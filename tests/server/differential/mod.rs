@@ -159,10 +159,10 @@ fn woken_readers() {
         if oracle::has_additions() {
             twins.wake(&server, &group_read("CLAIM 1800000"), &["ADD k 10 f v"]);
         }
-        // Redis 7.0 answers the first with an empty list, and the second with an error of its own.
+        // Redis 7.0 answers the first with an error of its own, and the second with an empty list.
         if !oracle::is_redis_7_0() {
-            twins.wake(&server, "READ BLOCK 0 STREAMS k $", &["ADD k MAXLEN 0 11 f v", "ADD k 12 f v"]);
             twins.wake(&server, &group_read(""), &["GROUP DESTROY k g"]);
+            twins.wake(&server, "READ BLOCK 0 STREAMS k $", &["ADD k MAXLEN 0 11 f v", "ADD k 12 f v"]);
         }
     }
 }

@@ -70,10 +70,15 @@ fn depends_on_the_clock(words: &Words, streams: &[Stream]) -> bool {
     }
 }
 
-/// Our own options and limits, which have tests of their own.
+/// Our own options, limits and orders.
 fn differs_by_design(words: &Words) -> bool {
     match &name(words)[..] {
-        "READGROUP" => words.iter().any(|word| parse_id(word) == Some((u64::MAX, u64::MAX))),
+        "READGROUP" => {
+            // A stream named twice claims its own deliveries, which share a millisecond.
+            let repeats_key = KEYS.iter().any(|key| words.iter().filter(|word| word == key).count() > 1);
+            has_word(words, "CLAIM") && repeats_key
+                || words.iter().any(|word| parse_id(word) == Some((u64::MAX, u64::MAX)))
+        }
         "GROUP" => has_word(words, "FORCE") || words.len() > 8,
         "CFGSET" => {
             ["FORCE", "MKSTREAM", "MAXLEN", "IDS"].iter().any(|option| has_word(words, option))
