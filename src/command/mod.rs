@@ -7,6 +7,7 @@ mod apply;
 pub(crate) mod args;
 mod call;
 mod claim;
+mod convert;
 mod dead;
 mod delete;
 mod error;
@@ -26,6 +27,7 @@ pub mod syntax;
 pub mod table;
 
 pub use self::call::{Call, Scratch};
+pub use self::convert::{Conversion, Direction};
 pub use self::error::{Error, Outcome};
 pub use self::reply::{Reply, Shape};
 pub use self::server::{Dialect, Origin, Replication, Server, Wait, Want, Writing};

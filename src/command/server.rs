@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::convert::{Conversion, Direction};
 use super::error::{Error, Outcome};
 use crate::engine::id::Id;
 use crate::engine::report::Events;
@@ -60,6 +61,10 @@ pub trait Server {
     fn replicate(&self, key: usize, what: Replication);
     /// Takes note of a replicated record that could not be applied.
     fn report_divergence(&self, key: usize, cause: &Error);
+    /// Converts between a native stream and ours, and returns the number of entries.
+    fn convert(&self, _: Direction, _: Conversion) -> Outcome<u64> {
+        Err(Error::new("ERR this server has no native streams"))
+    }
 
     /// Blocks the client without a reply, to run the command again later. Says whether the client may block.
     fn block(&self, wait: &Wait) -> bool;

@@ -4,7 +4,7 @@ use super::call::Call;
 use super::error::Outcome;
 use super::help::help;
 use super::{
-    ack, add, apply, args, claim, dead, delete, group, info, pending, policy, range, read, schedule,
+    ack, add, apply, args, claim, convert, dead, delete, group, info, pending, policy, range, read, schedule,
     settings, stats,
 };
 
@@ -61,6 +61,8 @@ pub enum Keys {
     Streams {
         is_group: bool,
     },
+    /// A source, and perhaps a destination after `TO`.
+    Converted,
 }
 
 impl Command {
@@ -77,6 +79,7 @@ impl Command {
     pub fn keys_in(&self, words: &[&[u8]]) -> Vec<(usize, KeyUse)> {
         match self.keys {
             Keys::At(keys) => keys.iter().copied().filter(|key| key.0 < words.len()).collect(),
+            Keys::Converted => convert::keys(words),
             Keys::Streams { is_group } => {
                 read::keys(words, is_group).map_or_else(Vec::new, |(keys, acknowledges)| {
                     keys.map(|key| (key, if acknowledges { KeyUse::ReadUpdate } else { KeyUse::Read }))
@@ -119,6 +122,7 @@ macro_rules! commands {
             run: $run,
         }),*];
     };
+    (@keys [converted]) => { Keys::Converted };
     (@keys [streams $is_group:literal]) => { Keys::Streams { is_group: $is_group } };
     (@keys [$($position:literal $use:ident),*]) => { Keys::At(&[$(($position, KeyUse::$use)),*]) };
 }
@@ -190,6 +194,10 @@ commands! {
         "Returns a stream's settings.";
     "xs.stats" 2 Read Slow [1 Read] => stats::stats, "key",
         "Returns the figures of a stream and each of its groups.";
+    "xs.import" -2 Write Slow [converted] => convert::import, "key [TO destination] [FORCE]",
+        "Converts a native stream to the module's, in place or into a new key.";
+    "xs.export" -2 Grow Slow [converted] => convert::export, "key [TO destination] [FORCE]",
+        "Converts a stream of the module's to a native one, in place or into a new key.";
 
     "xs.group|create" -5 Grow Slow [2 Insert] => group::create,
         concat!("key group <id|$> [MKSTREAM] [ENTRIESREAD n] [FORCE] ", policy_syntax!()),

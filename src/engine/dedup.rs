@@ -109,7 +109,7 @@ impl Dedup {
     }
 
     /// Producers, tokens and memos: by producer, oldest first.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8], Memo)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8], Memo)> {
         self.producers.iter().flat_map(|(name, producer)| {
             producer.arrivals.iter().map(move |(_, token)| (&**name, &**token, producer.memos[token]))
         })

@@ -8,6 +8,7 @@ use super::lazy::Lazy;
 use super::log::Log;
 use super::retention::{Retention, Settings};
 use super::roster::Roster;
+pub use super::roster::Span;
 use super::schedule::Schedule;
 
 format_struct! {

@@ -87,6 +87,10 @@ pub struct CallReply(ReplyPart);
 type ReplyPart = NonNull<raw::RedisModuleCallReply>;
 
 impl CallReply {
+    pub fn raw(&self) -> *mut raw::RedisModuleCallReply {
+        self.0.as_ptr()
+    }
+
     fn kind(&self) -> c_int {
         // SAFETY: the reply lives as long as `self`.
         unsafe { api!(RedisModule_CallReplyType)(self.0.as_ptr()) }

@@ -66,7 +66,7 @@ fn work(inbox: &Receiver<Batch<Job>>, outbox: &Sender<Batch<Rewritten>>) {
 }
 
 /// A fault in compression is logged by the panic hook, and leaves the blocks as they are.
-fn run(job: Job, packer: &mut Packer) -> Option<Rewritten> {
+pub fn run(job: Job, packer: &mut Packer) -> Option<Rewritten> {
     catch_unwind(AssertUnwindSafe(|| job.run(packer))).inspect_err(|_| *packer = Packer::new()).ok()
 }
 

@@ -45,10 +45,42 @@ impl<'a> Key<'a> {
         self.0.map_or(Ok(None), |key| unsafe { value_of(key.as_ptr()) })
     }
 
+    /// Null for a missing key that was not opened to write, which the server's functions allow for.
+    pub fn raw(&self) -> *mut raw::RedisModuleKey {
+        self.0.map_or(std::ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.has_type(raw::REDISMODULE_KEYTYPE_EMPTY)
+    }
+
     pub fn is_native_stream(&self) -> bool {
+        self.has_type(raw::REDISMODULE_KEYTYPE_STREAM)
+    }
+
+    fn has_type(&self, kind: isize) -> bool {
+        // SAFETY: the key is open or null.
+        unsafe { api!(RedisModule_KeyType)(self.raw()) == kind as c_int }
+    }
+
+    /// When the key expires, in Unix milliseconds.
+    pub fn expiry(&self) -> Option<i64> {
+        // SAFETY: the key is open and has a value, without which Redis 8.8 would crash.
+        let time = (!self.is_missing()).then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) });
+        time.filter(|&time| time >= 0)
+    }
+
+    pub fn expire_at(&self, time: i64) {
         // SAFETY: the key is open.
-        let kind = |key: NonNull<_>| unsafe { api!(RedisModule_KeyType)(key.as_ptr()) };
-        self.0.map(kind) == Some(raw::REDISMODULE_KEYTYPE_STREAM as c_int)
+        let status = self.0.map(|key| unsafe { api!(RedisModule_SetAbsExpire)(key.as_ptr(), time) });
+        assert_eq!(status, Some(OK), "the key exists, and was opened to write");
+    }
+
+    /// Empties a key that was opened to write. A large value is freed in the background.
+    pub fn unlink(&self) {
+        // SAFETY: the key is open.
+        let status = self.0.map(|key| unsafe { api!(RedisModule_UnlinkKey)(key.as_ptr()) });
+        assert_eq!(status, Some(OK), "the key was opened to write");
     }
 
     /// Stores a value under a key that was opened to write, in place of whatever it held.

@@ -9,6 +9,7 @@ mod agenda;
 mod allocator;
 mod blocking;
 mod compressor;
+mod convert;
 mod data_type;
 mod deadlines;
 mod defrag;

@@ -187,6 +187,16 @@ fn key_specs(keys: Keys) -> Vec<raw::RedisModuleCommandKeySpec> {
             spec.bs.index.pos = position as c_int;
             spec
         })),
+        Keys::Converted => {
+            // What is done to the source depends on `TO`. An incomplete spec makes the server ask our parser.
+            specs = key_specs(Keys::At(&[(1, KeyUse::ReadUpdate)]));
+            spec.flags = (key_flags(KeyUse::Insert) | raw::REDISMODULE_CMD_KEY_INCOMPLETE).into();
+            spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_KEYWORD;
+            spec.bs.keyword.keyword = c"TO".as_ptr();
+            spec.bs.keyword.startfrom = 2;
+            specs[0].flags |= u64::from(raw::REDISMODULE_CMD_KEY_INCOMPLETE);
+            specs[1] = spec;
+        }
         Keys::Streams { is_group } => {
             // A group named `streams` would fool the keyword search. An incomplete spec makes the server ask our parser.
             spec.flags = (key_flags(KeyUse::Read) | raw::REDISMODULE_CMD_KEY_INCOMPLETE).into();

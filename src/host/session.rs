@@ -10,9 +10,11 @@ use super::api::{self, Context, OK, Str, raw};
 use super::global::Global;
 use super::key::{Key, Purpose};
 use super::value::Value;
-use super::{blocking, compressor, data_type, drop_in, flavour, info, settings, waiters};
+use super::{blocking, compressor, convert, data_type, drop_in, flavour, info, settings, waiters};
 use crate::command::table::{self, Command};
-use crate::command::{Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing};
+use crate::command::{
+    Call, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing,
+};
 use crate::engine::id::Id;
 use crate::engine::report::{Event, Events, Scope};
 use crate::engine::stream::Stream;
@@ -240,8 +242,16 @@ impl Server for Session<'_> {
         ));
     }
 
+    fn convert(&self, direction: Direction, request: Conversion) -> Outcome<u64> {
+        convert::run(self.context, self.argv, direction, request)
+    }
+
     fn block(&self, wait: &Wait) -> bool {
+        let is_native =
+            |key: usize| Key::open(self.context, self.argv[key], Purpose::Inspect).is_native_stream();
         match self.caller {
+            // The stream was exported, and nothing will come under this command's name. It ends as on a time-out.
+            Caller::WokenReader(_) if wait.keys.iter().any(|key| is_native(key.0)) => return false,
             Caller::WokenReader(_) => self.stays_blocked.set(true),
             _ if !self.context.may_block() => return false,
             _ => blocking::block(self.context, self.argv, wait),

@@ -8,6 +8,8 @@ mod blocking;
 mod blocking_keys;
 mod catalogue;
 mod cluster;
+mod convert;
+mod convert_recipe;
 mod differential;
 mod drop_in;
 mod fixture;

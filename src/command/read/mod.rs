@@ -63,8 +63,12 @@ pub fn read(call: &Call) -> Outcome {
             Ok(())
         });
         // As natively, a blocked reader goes on waiting when its key is overwritten.
-        if request.keys.len() == 1 && resumed.is_none() {
-            served?;
+        match resumed {
+            Some(ids) if served.is_err() => {
+                wants.push((key, Want::EntryAfter(ids[key - request.keys.start])))
+            }
+            None if request.keys.len() == 1 => served?,
+            _ => {}
         }
     }
     finish(call, &request, streams, wants);

@@ -1,0 +1,98 @@
+//! Keeps a conversion within the server's means: about a second of its time, and the memory it has left.
+
+use std::ffi::CStr;
+
+use super::Task;
+use crate::command::{Error, Outcome};
+use crate::host::api::Context;
+
+const MOST_NANOSECONDS: u64 = 1_000_000_000;
+/// The allocator is not asked about less.
+const LEAST_PROBED_BYTES: u64 = 1 << 20;
+
+/// Things to convert, or the nanoseconds that one of each takes. A count decides, so the clock has no say.
+#[derive(Clone, Copy, Default)]
+pub struct Work {
+    pub entries: u64,
+    pub fields: u64,
+    pub bytes: u64,
+    /// Groups, consumers, pending entries and remembered appends.
+    pub records: u64,
+}
+
+pub struct Guard {
+    rates: Work,
+    is_forced: bool,
+    /// What is left below `maxmemory`.
+    room: u64,
+    probed: u64,
+}
+
+impl Guard {
+    pub fn new(task: Task, rates: Work) -> Guard {
+        let room = room_below_maxmemory(task.context).unwrap_or(u64::MAX);
+        Guard { rates, is_forced: task.is_forced, room, probed: LEAST_PROBED_BYTES }
+    }
+
+    pub fn past_maxmemory(self) -> Guard {
+        Guard { room: u64::MAX, ..self }
+    }
+
+    pub fn allow_work(&self, work: Work) -> Outcome {
+        let counts = |it: Work| [it.entries, it.fields, it.bytes, it.records];
+        let costs = counts(work).into_iter().zip(counts(self.rates)).map(|(n, rate)| n.saturating_mul(rate));
+        if self.is_forced || costs.fold(0, u64::saturating_add) <= MOST_NANOSECONDS {
+            return Ok(());
+        }
+        Err(Error::new(
+            "ERR the stream is too large to convert within about a second, during which no other client is \
+             served: trim it, or add FORCE",
+        ))
+    }
+
+    /// Checks that the conversion may come to hold this much memory in all.
+    pub fn allow_memory(&mut self, bytes: u64) -> Outcome {
+        if bytes > self.room {
+            let room = self.room;
+            return Err(format!(
+                "OOM the conversion needs more than the {room} bytes left below 'maxmemory'"
+            )
+            .into());
+        }
+        if bytes > self.probed {
+            self.probed = bytes + bytes / 4;
+            if !can_allocate(self.probed) {
+                return Err(format!("OOM the system cannot give the conversion {bytes} bytes").into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// An ordinary allocation that fails ends the server. This one's pages are never touched.
+fn can_allocate(bytes: u64) -> bool {
+    // SAFETY: the block is freed at once, and freeing null does nothing.
+    unsafe {
+        let block = api!(RedisModule_TryAlloc)(bytes as usize);
+        api!(RedisModule_Free)(block);
+        !block.is_null()
+    }
+}
+
+fn room_below_maxmemory(context: Context) -> Option<u64> {
+    // SAFETY: takes no arguments.
+    let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() });
+    (used > 0.0).then(|| (server_figure(context, c"memory", c"maxmemory") as f64 * (1.0 - used)) as u64)
+}
+
+/// A number from the server's `INFO`.
+pub fn server_figure(context: Context, section: &CStr, name: &CStr) -> u64 {
+    // SAFETY: the context is live, the figures are ours to free, and the error flag is optional.
+    unsafe {
+        let figures = api!(RedisModule_GetServerInfo)(context.raw(), section.as_ptr());
+        let figure =
+            api!(RedisModule_ServerInfoGetFieldUnsigned)(figures, name.as_ptr(), std::ptr::null_mut());
+        api!(RedisModule_FreeServerInfo)(context.raw(), figures);
+        figure
+    }
+}
