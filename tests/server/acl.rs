@@ -131,3 +131,11 @@ fn a_deleted_user_is_given_nothing() {
     admin.ok(add(1));
     next.read().is(&delivery(1));
 }
+
+#[test]
+fn acknowledging_within_a_read_needs_write_permission() {
+    let (server, _admin) = with_group("");
+    let mut user = log_in(&server, "+@all %R~s");
+    assert!(!is_denied(&mut user, "XS.READGROUP GROUP g a STREAMS s >"));
+    assert!(is_denied(&mut user, "XS.READGROUP GROUP g a ACK 1 1-0 STREAMS s >"));
+}

@@ -24,3 +24,4 @@ mod migration;
 mod persistence;
 mod replication;
 mod reply_caps;
+mod timer;

@@ -1,0 +1,97 @@
+//! The timer finds an idle stream wherever it has gone, and writes only where it may.
+//!
+//! Read-only commands do not make an entry fall due, so whatever `XS.LEN` sees is the timer's work.
+
+use crate::blocking::blocked;
+use crate::fixture::connected;
+use crate::support::{Client, host, wait_until};
+
+const SCHEDULE: &str = "XS.SCHEDULE ADD s IN 30 a 1";
+
+fn now_ms(client: &mut Client) -> u64 {
+    let time = client.ok("TIME");
+    let part = |index: usize| time[index].text().parse::<u64>().unwrap();
+    part(0) * 1000 + part(1) / 1000
+}
+
+/// Returns once the timer, had it been free to, would long since have appended the entry of [`SCHEDULE`].
+fn let_it_become_overdue(client: &mut Client) {
+    let start = now_ms(client);
+    wait_until("the entry is overdue", || now_ms(client) > start + 200);
+}
+
+#[test]
+fn a_deadline_follows_its_stream() {
+    let (primary, mut client) = connected("");
+    let replica = primary.replica("");
+    client.all_ok((0..5000).map(|n| format!("SET filler{n} 1")));
+    for (event, db, key) in [
+        (&["RENAME s renamed"][..], 0, "renamed"),
+        (&["MOVE s 1"], 1, "s"),
+        (&["COPY s copied DB 2", "DEL s"], 2, "copied"),
+        (&["RENAME s both", "MOVE both 15"], 15, "both"),
+        (&["RENAME s displaced", "XS.SCHEDULE ADD s IN 9000000 a 2"], 0, "displaced"),
+        (&["SWAPDB 0 3"], 3, "s"),
+    ] {
+        client.all_ok([&["DEL s", "MULTI", SCHEDULE], event, &["EXEC"]].concat());
+        let mut reader = primary.client();
+        reader.ok(format!("SELECT {db}"));
+        reader.check(format!("XS.READ BLOCK 0 STREAMS {key} 0"), &format!("[[{key} [[..."));
+        reader.check(format!("XS.LEN {key}"), ":1");
+    }
+    replica.assert_mirrors(&primary);
+}
+
+#[test]
+fn a_deadline_survives_a_dump_and_a_restart() {
+    for flags in ["", "--appendonly yes"] {
+        let (mut server, mut client) = connected(flags);
+        // The pause keeps the entry scheduled in all that is saved.
+        let replies =
+            client.all_ok(["MULTI", SCHEDULE, "DUMP s", "CLIENT PAUSE 100000 WRITE", "EXEC", "SAVE"]);
+        server.restart();
+        let mut client = server.client();
+        client.wait_for("XS.LEN s", ":1");
+        client.ok([b"RESTORE", &b"t"[..], b"0", replies[4][1].bytes()]);
+        client.wait_for("XS.LEN t", ":1");
+    }
+}
+
+#[test]
+fn nothing_falls_due_during_a_pause_or_on_a_replica_until_it_is_promoted() {
+    let (primary, mut client) = connected("--appendonly yes");
+    let replica = primary.replica("");
+    client.all_ok(["MULTI", SCHEDULE, "CLIENT PAUSE 100000 WRITE", "EXEC"]);
+    replica.catch_up(&primary);
+    let_it_become_overdue(&mut client);
+    let mut heir = replica.client();
+    client.check("XS.LEN s", ":0");
+    heir.check("XS.LEN s", ":0");
+    heir.ok("REPLICAOF NO ONE");
+    heir.wait_for("XS.LEN s", ":1");
+    let (mut reader, _) = blocked(&primary, "XS.READ BLOCK 0 STREAMS s $");
+    client.ok("CLIENT UNPAUSE");
+    reader.read()[0][1][0][1].is("[a 1]");
+}
+
+#[test]
+fn a_deadline_ends_with_its_stream() {
+    let (_server, mut client) = connected("");
+    for deletion in ["DEL s", "UNLINK s", "FLUSHALL ASYNC", "SET s text", "PEXPIRE s 0"] {
+        client.all_ok(["MULTI", SCHEDULE, deletion, "DEL s", "XS.GROUP CREATE s g $ MKSTREAM", "EXEC"]);
+    }
+    let_it_become_overdue(&mut client);
+    client.check("XS.LEN s", ":0");
+    wait_until("the old streams are freed", || client.info("xs").number("xs_streams") == 1);
+}
+
+#[test]
+fn the_timer_does_not_count_as_use_of_a_key() {
+    let (_server, mut client) = connected("");
+    client.all_ok(["MULTI", SCHEDULE, "CONFIG RESETSTAT", "EXEC"]);
+    wait_until("the entry is appended", || client.info("xs").number("xs_entries") == 1);
+    let stats = client.info("stats");
+    // Redis 7.0 counts every key that a module opens.
+    let is_counted = stats.number("keyspace_hits") + stats.number("keyspace_misses") > 0;
+    assert_eq!(is_counted, !host().has_7_2_api());
+}
