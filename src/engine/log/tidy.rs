@@ -193,6 +193,10 @@ impl Log {
     /// Puts a job's result in place of its parts, less the entries deleted since it was planned.
     pub fn install(&mut self, Rewritten { parts, mut block }: Rewritten) {
         let Some(start) = self.block_reaching(parts[0].first) else { return };
+        if start == 0 {
+            // A snapshot's reader measures the first block only if it has deleted entries, and the new one may have none.
+            self.settle_bytes();
+        }
         let (mut end, mut index) = (start, 0);
         block.bytes = 0;
         for part in &parts {
