@@ -67,6 +67,7 @@ impl Stream {
             Effect::SetMarks { marks } => {
                 ensure(!self.log.goes_past(marks.last_id), "the last ID is below an entry")?;
                 self.marks = marks;
+                self.roster.note_last_id(marks.last_id);
                 self.reconsider(report);
                 (1, Some(Event::LastIdSet))
             }
@@ -77,7 +78,9 @@ impl Stream {
                 (1, Some(Event::GroupCreated))
             }
             Effect::DestroyGroup { name } => {
-                self.roster.remove(self.roster.position(name).map_err(|_| NO_GROUP)?);
+                let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
+                self.roster.note_unheld(position, &self.log);
+                self.roster.remove(position);
                 self.reconsider(report);
                 (1, Some(Event::GroupDestroyed))
             }
@@ -184,6 +187,9 @@ impl Stream {
         let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
         let after = self.roster.at(position).cursor();
         report.events.widen(Scope::Group(position));
+        if matches!(change, Change::SetCursor { .. }) {
+            self.roster.note_unheld(position, &self.log);
+        }
         let mut scene = Scene { log: &self.log, marks: &self.marks, report };
         let changed = self.roster.edit(position, |group| group.apply(change, &mut scene))?;
         let through = self.roster.at(position).cursor();

@@ -162,6 +162,33 @@ impl Roster {
         }
     }
 
+    /// Takes back the entries that a group's cursor only held, before the group lets go of them. Another group may
+    /// have been given them; to err this way costs a `FORCE`, and the other way an entry.
+    pub fn note_unheld(&mut self, position: usize, log: &Log) {
+        if self.at(position).held_count() == 0 {
+            return;
+        }
+        let (mut held, mut spans) = (self.at(position).held_ids().peekable(), Vec::new());
+        for &Span { mut after, through } in self.delivered() {
+            while let Some(id) = held.next_if(|&id| id <= through) {
+                spans.extend(id.previous().map(|through| Span { after, through }));
+                after = after.max(id);
+            }
+            spans.push(Span { after, through });
+        }
+        drop(held);
+        spans.retain(|span| span.after < span.through && log.starts_by(span.through));
+        self.set_delivered(&spans);
+    }
+
+    /// The IDs above the stream's last are free for new entries, which nobody has been given.
+    pub fn note_last_id(&mut self, last_id: Id) {
+        if let Some(members) = &mut self.0 {
+            members.delivered.retain(|span| span.after < last_id);
+            members.delivered.iter_mut().for_each(|span| span.through = span.through.min(last_id));
+        }
+    }
+
     /// How many entries up to `through` no group was ever given.
     pub fn undelivered(&self, through: Id, log: &Log) -> u64 {
         let up_to = |id: Id| log.count_through(id.min(through));
