@@ -109,7 +109,11 @@ pub fn autoclaim(call: &Call) -> Outcome {
         if just_id {
             how.recount = Recount::Keep;
         }
-        let (mut records, next) = idle_records(txn, name, start, min_idle_ms, most);
+        let (mut records, mut next) = idle_records(txn, name, start, min_idle_ms, most);
+        if !just_id && let Some(lone) = records.iter().position(|it| txn.group(name).comes_alone(it)) {
+            next = records.get(lone.max(1)).map_or(next, |left| left.id);
+            records.truncate(lone.max(1));
+        }
         let gone = txn.weed(name, &mut records, how.recount);
         txn.assign(name, how, &records);
         txn.change(name, Change::Seen { consumer: how.consumer, at: how.at });

@@ -93,6 +93,11 @@ impl Group {
         })
     }
 
+    /// Whether a history read or `AUTOCLAIM` must give an entry no company, since it may be what kills workers.
+    pub fn comes_alone(&self, record: &Record) -> bool {
+        record.is_waiting && self.policy().is_last_chance(record.deliveries)
+    }
+
     #[inline]
     pub fn verdict(&self, record: &Record, recount: Recount, now: u64, log: &mut Cursor) -> Verdict {
         // Taking over a delivery that has already failed starts a new one, whether or not it is counted.

@@ -164,7 +164,10 @@ impl Group {
         if let Some(ahead) = self.cursor.next().filter(|_| self.policy().has_lease()) {
             let pending = self.pending.from(ahead).map(|record| record.id);
             let held = self.recovery.order.iter().flat_map(|order| order.held(ahead..)).map(|held| held.0);
-            let (dead, mut entries) = (self.dead().range(ahead..).map(|dead| *dead.0), log.cursor());
+            // An entry that died before the group's lease was taken away can have been delivered again.
+            let dead = self.dead().range(ahead..).map(|dead| *dead.0);
+            let dead = dead.filter(|&id| !self.pending.contains(id) && !self.is_held(id));
+            let mut entries = log.cursor();
             lag =
                 lag.saturating_sub(
                     pending.chain(held).chain(dead).filter(|&id| entries.find(id)).count() as u64
@@ -175,7 +178,9 @@ impl Group {
 
     /// The oldest entry that the group has yet to be given.
     pub fn first_unread(&self, log: &Log) -> Option<Id> {
-        self.held_ids().next().into_iter().chain(log.cursor().seek_after(self.cursor)).min()
+        let mut entries = log.cursor();
+        let mut ahead = std::iter::successors(entries.seek_after(self.cursor), |_| entries.advance());
+        self.held_ids().next().into_iter().chain(ahead.find(|&id| !self.skips(id))).min()
     }
 
     /// The earliest time at which `>` may have something to do, given nothing else changes.

@@ -159,12 +159,13 @@ impl Txn<'_> {
         let (mut listed, mut delivered, mut spent) = (Vec::new(), Vec::new(), Vec::new());
         let start = group.consumers().find(consumer).zip(after.next());
         for record in start.into_iter().flat_map(|(owner, start)| group.pending().owned_from(owner, start)) {
-            if listed.len() as u64 == most {
+            if listed.len() as u64 == most || delivered.last().is_some_and(|last| group.comes_alone(last)) {
                 break;
             }
             match group.verdict(&record, Recount::Increment, at, &mut entries) {
                 Verdict::NotYet => {}
                 Verdict::Spent => spent.push(record.id),
+                Verdict::Deliver if group.comes_alone(&record) && !listed.is_empty() => break,
                 _ if admit.as_mut().is_some_and(|admit| {
                     !admit(group, record.id, group.body(record.id, &mut entries), Some(&record))
                 }) =>
