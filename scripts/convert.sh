@@ -38,7 +38,7 @@ convert_database() {
         cursor=$(head -n 1 <<<"$page" | tr -d '"')
         keys=$(tail -n +2 <<<"$page")
         if [[ $keys ]]; then
-            replies=$(sed "s/.*/$command & $force/" <<<"$keys" | "${client[@]}" "$@" --csv)
+            replies=$(printf '%s\n' "$keys" | sed "s/.*/$command & $force/" | "${client[@]}" "$@" --csv)
             while IFS=$'\t' read -r key reply; do
                 case $reply in
                     [0-9]*) converted=$((converted + 1)) ;;
