@@ -59,7 +59,7 @@ impl Stream {
             Effect::ForgetThrough { id } => {
                 let mut changed = 0;
                 self.roster.edit_each(
-                    |_| true,
+                    |standing| standing.settled_through < id,
                     |group| changed += u64::from(group.forget_through(id, &self.log, report)),
                 );
                 (changed, None)
@@ -158,25 +158,27 @@ impl Stream {
 
     fn remove(&mut self, ids: &[Id], report: &mut Report) -> u64 {
         let removed = self.log.remove(ids);
-        if removed > 0 {
-            let has_lease = |group: &Group| group.policy().has_lease();
-            self.roster
-                .edit_each(has_lease, |group| ids.iter().for_each(|&id| group.entry_deleted(id, report)));
+        if let Some(&top) = ids.iter().max().filter(|_| removed > 0) {
+            self.roster.edit_each(
+                |standing| standing.settled_through < top,
+                |group| {
+                    if group.policy().has_lease() {
+                        ids.iter().for_each(|&id| group.entry_deleted(id, report));
+                    }
+                },
+            );
         }
         removed
     }
 
     fn trim(&mut self, count: u64, report: &mut Report) -> Result<u64, Corrupt> {
         ensure(count > 0 && count <= self.log.len(), "a trim does not fit the stream's length")?;
-        if let Some((_, finished_through)) = self.roster.slowest()
-            && finished_through < self.log.nth_ceiling(count)
-        {
+        if self.roster.count() > 0 && self.roster.least().finished_through() < self.log.nth_ceiling(count) {
             let through = self.log.nth_id(count);
-            let is_affected = |group: &Group| {
-                group.cursor() < through || group.first_unsettled().is_some_and(|id| id <= through)
-            };
-            self.roster
-                .edit_each(is_affected, |group| group.entries_trimmed(&self.log, count, through, report));
+            self.roster.edit_each(
+                |standing| standing.finished_through() < through,
+                |group| group.entries_trimmed(&self.log, count, through, report),
+            );
         }
         self.log.remove_oldest(count, self.settings().max_bytes > 0);
         Ok(count)

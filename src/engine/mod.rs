@@ -21,6 +21,7 @@ mod roster;
 pub mod rows;
 pub mod schedule;
 pub mod snapshot;
+mod standings;
 pub mod stream;
 pub mod time;
 pub mod wire;

@@ -132,7 +132,7 @@ impl Stream {
     /// `most_others` from between needed entries.
     pub(super) fn spare(&mut self, goal: Goal, forced: u64, most_others: u64) -> Spare {
         let wanted = self.oldest_for(goal);
-        let finished_through = self.roster.slowest().map_or(Id::MAX, |slowest| slowest.1);
+        let finished_through = self.roster.least().finished_through();
         let oldest = match wanted {
             _ if wanted <= forced || self.log.nth_ceiling(wanted) <= finished_through => wanted,
             _ if self.log.floor().is_some_and(|floor| floor > finished_through) => forced,
@@ -184,7 +184,7 @@ impl Stream {
             }
             from = id.next();
         }
-        let horizon = roster.lowest_cursor();
+        let horizon = roster.least().cursor;
         if sweep.through >= horizon {
             return;
         }

@@ -1,11 +1,17 @@
 //! A stream's groups, and what holds for them together.
 
+use std::cell::OnceCell;
+
 use super::format::format_struct;
 use super::group::Group;
 use super::id::Id;
 use super::log::Log;
 use super::memory::allocated;
+use super::standings::{Standing, Standings};
 use super::time::NEVER;
+
+/// Up to this many groups are simply looked at one by one.
+const FEW_GROUPS: usize = 4;
 
 format_struct! {
     /// The IDs above `after`, up to and including `through`.
@@ -29,6 +35,8 @@ struct Members {
     /// No group's deadline is before it.
     deadline: u64,
     copy_bytes: u64,
+    /// Built when first asked for, and dropped when a group comes or goes.
+    standings: OnceCell<Standings>,
 }
 
 impl Roster {
@@ -61,22 +69,42 @@ impl Roster {
     }
 
     #[inline]
+    fn standings(&self) -> Option<&Standings> {
+        let members = self.0.as_ref().filter(|members| members.groups.len() > FEW_GROUPS)?;
+        Some(members.standings.get_or_init(|| Standings::new(self.iter().map(Standing::of))))
+    }
+
+    /// The least of all groups' standings.
+    #[inline]
+    pub fn least(&self) -> Standing {
+        match self.standings() {
+            Some(standings) => standings.least(),
+            None => self.iter().map(Standing::of).fold(Standing::NOBODY, Standing::least),
+        }
+    }
+
+    /// The position of the first group from `from` on whose standing is low enough for `test`.
+    #[inline]
+    pub fn find(&self, from: usize, test: impl Fn(&Standing) -> bool) -> Option<usize> {
+        match self.standings() {
+            Some(standings) => standings.find(from, test).filter(|&position| position < self.count()),
+            None => (from..self.count()).find(|&position| test(&Standing::of(self.at(position)))),
+        }
+    }
+
+    #[inline]
     pub fn needs(&self, id: Id) -> bool {
-        self.iter().any(|group| group.needs(id))
+        let Some(standings) = self.standings() else { return self.iter().any(|group| group.needs(id)) };
+        let may_hold = |from| standings.find(from, |standing| standing.settled_through < id);
+        id > standings.least().cursor
+            || std::iter::successors(may_hold(0), |position| may_hold(position + 1))
+                .any(|position| self.at(position).needs(id))
     }
 
-    /// Every entry above it is needed.
-    pub fn lowest_cursor(&self) -> Id {
-        self.iter().map(Group::cursor).min().unwrap_or(Id::MAX)
-    }
-
-    /// The group that needs the oldest ID, with an ID up to which it needs none.
-    pub fn slowest(&self) -> Option<(&Group, Id)> {
-        let finished_through = |group: &Group| match group.first_unsettled() {
-            Some(id) => id.previous().unwrap_or(Id::MIN).min(group.cursor()),
-            None => group.cursor(),
-        };
-        self.iter().map(|group| (group, finished_through(group))).min_by_key(|pair| pair.1)
+    /// The group that needs the oldest ID.
+    pub fn slowest(&self) -> Option<&Group> {
+        let least = self.least().finished_through();
+        self.find(0, |standing| standing.finished_through() <= least).map(|position| self.at(position))
     }
 
     pub fn copy_bytes(&self) -> u64 {
@@ -89,15 +117,15 @@ impl Roster {
     }
 
     pub fn refresh_deadline(&mut self) {
-        if let Some(members) = &mut self.0 {
-            members.deadline = members.groups.iter().map(|group| group.deadline()).min().unwrap_or(NEVER);
-        }
+        let deadline = self.least().deadline;
+        self.0.iter_mut().for_each(|members| members.deadline = deadline);
     }
 
     pub fn heap_size(&self) -> usize {
         self.0.as_ref().map_or(0, |members| {
             let lists = members.groups.capacity() * size_of::<usize>()
-                + members.delivered.capacity() * size_of::<Span>();
+                + members.delivered.capacity() * size_of::<Span>()
+                + members.standings.get().map_or(0, Standings::heap_size);
             allocated(size_of::<Members>()) + lists + self.iter().map(Group::heap_size).sum::<usize>()
         })
     }
@@ -107,11 +135,13 @@ impl Roster {
     }
 
     pub fn insert(&mut self, position: usize, group: Group) {
+        self.members().standings.take();
         self.members().groups.insert(position, Box::new(group));
     }
 
     pub fn remove(&mut self, position: usize) {
         let members = self.members();
+        members.standings.take();
         members.copy_bytes -= members.groups.remove(position).copy_bytes();
     }
 
@@ -123,15 +153,18 @@ impl Roster {
         let result = edit(group);
         members.copy_bytes += group.copy_bytes();
         members.deadline = members.deadline.min(group.deadline());
+        if let Some(standings) = members.standings.get_mut() {
+            standings.set(position, Standing::of(group));
+        }
         result
     }
 
-    /// Edits the groups that `wanted` picks.
-    pub fn edit_each(&mut self, wanted: impl Fn(&Group) -> bool, mut edit: impl FnMut(&mut Group)) {
-        for position in 0..self.count() {
-            if wanted(self.at(position)) {
-                self.edit(position, &mut edit);
-            }
+    /// Edits the groups whose standings are low enough for `test`.
+    pub fn edit_each(&mut self, test: impl Fn(&Standing) -> bool, mut edit: impl FnMut(&mut Group)) {
+        let mut from = 0;
+        while let Some(position) = self.find(from, &test) {
+            self.edit(position, &mut edit);
+            from = position + 1;
         }
     }
 

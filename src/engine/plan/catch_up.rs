@@ -55,12 +55,12 @@ impl Txn<'_> {
     }
 
     fn catch_up_groups(&mut self, is_blocked: IsBlocked) {
-        let (now, mut budget) = (self.now, STEP);
-        for position in 0..self.stream.roster.count() {
+        let (now, mut budget, mut from) = (self.now, STEP, 0);
+        while budget > 0
+            && let Some(position) = self.stream.roster.find(from, |standing| standing.deadline <= now)
+        {
+            from = position + 1;
             let group = self.stream.roster.at(position);
-            if budget == 0 || group.deadline() > now {
-                continue;
-            }
             let (name, expired) = (group.name().to_vec(), group.expired(now, budget));
             budget -= self.change(&name, Change::Expire { ids: expired.into() });
             while budget > 0

@@ -49,7 +49,7 @@ impl Stream {
         Err(Refusal::Full {
             limit,
             value,
-            slowest: self.roster.slowest().map(|slowest| slowest.0.name().into()).unwrap_or_default(),
+            slowest: self.roster.slowest().map(|group| group.name().into()).unwrap_or_default(),
         })
     }
 

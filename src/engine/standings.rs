@@ -1,0 +1,87 @@
+//! Which of a stream's many groups are furthest behind or first due, in O(log n): a tree of minima.
+
+use super::group::Group;
+use super::id::Id;
+use super::memory::allocated;
+use super::time::NEVER;
+
+/// Where one group stands or, member by member, the least of several.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub cursor: Id,
+    /// Nothing up to it is pending or held.
+    pub settled_through: Id,
+    pub deadline: u64,
+}
+
+impl Standing {
+    pub const NOBODY: Standing = Standing { cursor: Id::MAX, settled_through: Id::MAX, deadline: NEVER };
+
+    #[inline]
+    pub fn of(group: &Group) -> Standing {
+        let settled_through = group.first_unsettled().map_or(Id::MAX, |id| id.previous().unwrap_or(Id::MIN));
+        Standing { cursor: group.cursor(), settled_through, deadline: group.deadline() }
+    }
+
+    /// Nothing up to it is needed.
+    pub fn finished_through(&self) -> Id {
+        self.cursor.min(self.settled_through)
+    }
+
+    pub fn least(self, other: Standing) -> Standing {
+        Standing {
+            cursor: self.cursor.min(other.cursor),
+            settled_through: self.settled_through.min(other.settled_through),
+            deadline: self.deadline.min(other.deadline),
+        }
+    }
+}
+
+/// Node `n` holds the least of nodes `2n` and `2n + 1`. The second half holds the groups, by position.
+#[derive(Clone, Debug)]
+pub struct Standings(Box<[Standing]>);
+
+impl Standings {
+    pub fn new(groups: impl ExactSizeIterator<Item = Standing>) -> Standings {
+        let leaves = groups.len().next_power_of_two();
+        let mut nodes = vec![Standing::NOBODY; 2 * leaves];
+        nodes[leaves..].iter_mut().zip(groups).for_each(|(leaf, standing)| *leaf = standing);
+        for node in (1..leaves).rev() {
+            nodes[node] = nodes[2 * node].least(nodes[2 * node + 1]);
+        }
+        Standings(nodes.into())
+    }
+
+    pub fn least(&self) -> Standing {
+        self.0[1]
+    }
+
+    pub fn set(&mut self, position: usize, mut standing: Standing) {
+        let mut node = self.0.len() / 2 + position;
+        while node > 0 && std::mem::replace(&mut self.0[node], standing) != standing {
+            standing = standing.least(self.0[node ^ 1]);
+            node /= 2;
+        }
+    }
+
+    /// The first position from `from` on that passes `test`, which must hold for the least of any two if it holds for
+    /// either.
+    pub fn find(&self, from: usize, test: impl Fn(&Standing) -> bool) -> Option<usize> {
+        let leaves = self.0.len() / 2;
+        let mut node = Some(leaves + from).filter(|_| from < leaves)?;
+        loop {
+            if !test(&self.0[node]) {
+                // On to the largest subtree that starts where this one ends.
+                node = Some((node + 1) >> node.trailing_ones()).filter(|&next| next > 1)?;
+            } else if node < leaves {
+                node *= 2;
+            } else {
+                return Some(node - leaves);
+            }
+        }
+    }
+
+    pub fn heap_size(&self) -> usize {
+        allocated(size_of_val(&*self.0))
+    }
+}
