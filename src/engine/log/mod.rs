@@ -28,6 +28,9 @@ use super::fields::Fields;
 use super::id::Id;
 use super::memory::allocated;
 
+/// A larger entry gets a block to itself, so that reading its neighbours does not decompress it.
+const LONE_ENTRY_BYTES: u64 = 128 << 10;
+
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     blocks: VecDeque<Block>,
@@ -239,10 +242,14 @@ impl Log {
         if self.blocks.back().is_some_and(|last| last.last >= id || tidy::is_wasteful_tail(last)) {
             self.rewrite_last_as_tail();
         }
+        let size = fields.size();
+        if size > LONE_ENTRY_BYTES {
+            self.seal_tail();
+        }
         if self.tail().is_none() {
             self.push_block(Block::new(id));
         }
-        let (at, size) = (self.blocks.len() - 1, fields.size());
+        let at = self.blocks.len() - 1;
         let tail = &mut self.blocks[at];
         tail.push(id, fields, size);
         let is_full = codec::is_full(tail.len.into(), tail.row_bytes as usize);
