@@ -6,6 +6,9 @@ use super::error::{Error, Outcome, require};
 use crate::engine::group::{Change, Nack, NackMode};
 use crate::engine::time;
 
+/// A snapshot repeats the reason for each entry that has it.
+const MOST_REASON_BYTES: usize = 4096;
+
 pub fn ack(call: &Call) -> Outcome {
     let acked = call.write(1, |txn, _| {
         let (name, mut args) = (call.args[2], Args(&call.args[3..]));
@@ -46,6 +49,7 @@ fn parse_nack<'a>(mut args: Args<'a>, at: u64) -> Outcome<NackRequest<'a>> {
         } else if let Some(delay) = args.option("DELAY") {
             how.delay_ms = Some(args::amount(delay, "DELAY")?);
         } else if let Some(reason) = args.option("REASON") {
+            require(reason.len() <= MOST_REASON_BYTES, "ERR REASON must be at most 4096 bytes")?;
             how.reason = Some(reason);
         } else {
             return Err(Error::quoting("ERR Unrecognized XNACK option '{}'", &[args.word()]));

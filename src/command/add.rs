@@ -133,7 +133,7 @@ fn with_batch<'w, T>(
     use_them: impl FnOnce(Batch) -> Outcome<T>,
 ) -> Outcome<T> {
     let sent: usize = call.args.iter().map(|word| word.len()).sum();
-    if sent > 2 * Fields::MAX_BYTES {
+    if sent > Fields::MAX_BYTES {
         return Err(Error::TOO_LARGE);
     }
     let lists = &mut *call.scratch.lists.borrow_mut();

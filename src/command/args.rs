@@ -205,8 +205,3 @@ pub fn interval(from: &[u8], to: &[u8]) -> Outcome<RangeInclusive<Id>> {
     };
     Ok(start..=end)
 }
-
-/// Splits a list into runs that ascend. No run repeats an ID, so each can be planned as one batch.
-pub fn ascending_runs(ids: &[Id]) -> impl Iterator<Item = &[Id]> {
-    ids.chunk_by(|one, next| one < next)
-}

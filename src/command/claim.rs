@@ -2,7 +2,7 @@
 
 use super::args::{self, Args, IdList};
 use super::call::Call;
-use super::error::{Error, Outcome};
+use super::error::{Error, Outcome, require};
 use super::settings::check_cursor;
 use crate::engine::group::{Assignment, Change, Recount};
 use crate::engine::id::Id;
@@ -12,6 +12,8 @@ use crate::engine::plan::{Delivery, Txn};
 const DEFAULT_AUTOCLAIM_COUNT: u64 = 100;
 /// `AUTOCLAIM` looks at this many records for each one it may claim.
 const ATTEMPTS_PER_CLAIM: u64 = 10;
+/// Each run of ascending IDs repeats the group's and the consumer's names in the replicated record.
+const MOST_REPEATED_NAME_BYTES: usize = 64 << 20;
 
 struct Claim<'a> {
     how: Assignment<'a>,
@@ -58,11 +60,18 @@ pub fn claim(call: &Call) -> Outcome {
         let to = Delivery { group: name, consumer: call.args[3] };
         let Claim { how, just_id, last_id } =
             parse_claim(Args(&call.args[5 + ids.len()..]), to.assignment(txn.now()))?;
+        // No run repeats an ID, so each can be planned as one batch.
+        let runs = ids.chunk_by(|one, next| one < next);
+        require(
+            runs.clone().skip(1).count().saturating_mul(name.len() + how.consumer.len())
+                <= MOST_REPEATED_NAME_BYTES,
+            "ERR too many IDs are out of order for names this long: send them in ascending order",
+        )?;
         if let Some(cursor) = last_id.filter(|&id| id > txn.group(name).cursor()) {
             check_cursor(txn.stream(), name, cursor, false)?;
             txn.change(name, Change::RaiseCursor { cursor });
         }
-        for run in args::ascending_runs(&ids) {
+        for run in runs {
             let (group, mut entries) = (txn.group(name), txn.stream().log().cursor());
             let candidate = |&id: &Id| match group.pending().get(id) {
                 Some(record) => (record.has_idled(min_idle_ms, how.at) || !group.has_body(id, &mut entries))

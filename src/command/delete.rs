@@ -1,5 +1,7 @@
 //! Deleting by ID: `DEL`, `DELEX` and `ACKDEL`.
 
+use smallvec::SmallVec;
+
 use super::add::REFERENCES;
 use super::args::{self, Args, IdList};
 use super::call::Call;
@@ -12,6 +14,8 @@ use crate::engine::plan::{References, Txn};
 const NOT_FOUND: i64 = -1;
 const DELETED: i64 = 1;
 const STILL_NEEDED: i64 = 2;
+
+type Results = SmallVec<[i64; 4]>;
 
 pub fn del(call: &Call) -> Outcome {
     let deleted = call.write(1, |txn, is_missing| {
@@ -44,44 +48,64 @@ fn parse<'a>(mut args: Args<'a>) -> Outcome<(References, &'a [&'a [u8]])> {
     Ok((references.unwrap_or_default(), ids.ok_or(Error::new("ERR IDS option is required"))?))
 }
 
-/// Runs `each_run` on every ascending run of the IDs, or replies that none was found.
-fn for_runs(call: &Call, words: &[&[u8]], is_found: bool, each_run: impl FnMut(&[Id])) -> Outcome {
-    let ids = is_found.then(|| args::ids(words)).transpose()?;
+/// Replies for each ID as sent. `settle` is given the IDs once each, in order, and returns their results; naming one
+/// again turns its result into what `repeated` makes of it.
+fn reply_for_each(
+    call: &Call,
+    words: &[&[u8]],
+    is_found: bool,
+    repeated: fn(i64) -> i64,
+    settle: impl FnOnce(&[Id]) -> Results,
+) -> Outcome {
+    let sent = is_found.then(|| args::ids(words)).transpose()?;
     call.allow_verbatim();
     call.reply.array(words.len());
-    match ids {
-        Some(ids) => args::ascending_runs(&ids).for_each(each_run),
-        None => words.iter().for_each(|_| call.reply.integer(NOT_FOUND)),
+    let Some(sent) = sent else {
+        words.iter().for_each(|_| call.reply.integer(NOT_FOUND));
+        return Ok(());
+    };
+    let mut distinct = sent.clone();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let mut results = settle(&distinct);
+    for id in sent {
+        let result = &mut results[distinct.partition_point(|&other| other < id)];
+        call.reply.integer(*result);
+        *result = repeated(*result);
     }
     Ok(())
 }
 
-fn delete(txn: &mut Txn, ids: &[Id], references: References) {
+/// Deletes the IDs whose results pass `goes`.
+fn delete(txn: &mut Txn, ids: &[Id], results: &[i64], goes: fn(i64) -> bool, references: References) {
+    let ids: IdList = ids.iter().zip(results).filter(|pair| goes(*pair.1)).map(|pair| *pair.0).collect();
     if references == References::Delete {
-        let refers = |group: &&Group| ids.iter().any(|&id| group.pending().contains(id));
-        let names: Vec<Vec<u8>> =
-            txn.stream().groups().filter(refers).map(|group| group.name().to_vec()).collect();
-        names.iter().for_each(|name| _ = txn.change(name, Change::Forget { ids: ids.into() }));
+        let referred = |group: &Group| {
+            let own: Vec<Id> = ids.iter().copied().filter(|&id| group.pending().contains(id)).collect();
+            (!own.is_empty()).then(|| (group.name().to_vec(), own))
+        };
+        for (name, own) in txn.stream().groups().filter_map(referred).collect::<Vec<_>>() {
+            txn.change(&name, Change::Forget { ids: own.into() });
+        }
     }
-    txn.commit(Effect::Delete { ids: ids.into() });
+    txn.commit(Effect::Delete { ids: ids[..].into() });
 }
 
 pub fn delex(call: &Call) -> Outcome {
     call.write(1, |txn, is_missing| {
         let (references, words) = parse(Args(&call.args[2..]))?;
-        for_runs(call, words, !is_missing, |run| {
-            let (stream, mut going) = (txn.stream(), IdList::new());
-            let mut entries = stream.log().cursor();
-            for &id in run {
-                if references == References::Acked && stream.needs(id) {
-                    call.reply.integer(STILL_NEEDED);
-                } else {
-                    call.reply.integer(if entries.find(id) { DELETED } else { NOT_FOUND });
-                    going.push(id);
-                }
-            }
+        let repeated = |result| if result == DELETED { NOT_FOUND } else { result };
+        reply_for_each(call, words, !is_missing, repeated, |ids| {
+            let (stream, mut entries) = (txn.stream(), txn.stream().log().cursor());
+            let result = |&id: &Id| match references {
+                References::Acked if stream.needs(id) => STILL_NEEDED,
+                _ if entries.find(id) => DELETED,
+                _ => NOT_FOUND,
+            };
+            let results: Results = ids.iter().map(result).collect();
             drop(entries);
-            delete(txn, &going, references);
+            delete(txn, ids, &results, |result| result != STILL_NEEDED, references);
+            results
         })
     })
 }
@@ -89,22 +113,25 @@ pub fn delex(call: &Call) -> Outcome {
 pub fn ackdel(call: &Call) -> Outcome {
     call.write(1, |txn, _| {
         let (name, (references, words)) = (call.args[2], parse(Args(&call.args[3..]))?);
-        for_runs(call, words, txn.stream().group(name).is_some(), |run| {
-            let pending = txn.group(name).pending();
-            let acked: IdList = run.iter().copied().filter(|&id| pending.contains(id)).collect();
-            txn.change(name, Change::Ack { ids: acked[..].into() });
-            let (mut acked, mut going) = (acked.iter().peekable(), IdList::new());
-            for id in run {
-                if acked.next_if_eq(&id).is_none() {
-                    call.reply.integer(NOT_FOUND);
-                } else if references == References::Acked && txn.stream().needs(*id) {
-                    call.reply.integer(STILL_NEEDED);
-                } else {
-                    call.reply.integer(DELETED);
-                    going.push(*id);
-                }
-            }
-            delete(txn, &going, references);
-        })
+        reply_for_each(
+            call,
+            words,
+            txn.stream().group(name).is_some(),
+            |_| NOT_FOUND,
+            |ids| {
+                let pending = txn.group(name).pending();
+                let acked: IdList = ids.iter().copied().filter(|&id| pending.contains(id)).collect();
+                txn.change(name, Change::Ack { ids: acked[..].into() });
+                let mut acked = acked.into_iter().peekable();
+                let result = |id: &Id| match acked.next_if_eq(id) {
+                    None => NOT_FOUND,
+                    Some(_) if references == References::Acked && txn.stream().needs(*id) => STILL_NEEDED,
+                    Some(_) => DELETED,
+                };
+                let results: Results = ids.iter().map(result).collect();
+                delete(txn, ids, &results, |result| result == DELETED, references);
+                results
+            },
+        )
     })
 }
