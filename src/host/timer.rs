@@ -44,7 +44,7 @@ impl Budget {
 pub fn register(context: Context) -> bool {
     // SAFETY: the context is live; a detached one belongs to the module and is never freed.
     CONTEXT.set(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(context.raw()) });
-    context.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, Some(sweep_cache))
+    context.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, Some(cron))
         && context.subscribe(raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, Some(role_changed))
 }
 
@@ -96,7 +96,11 @@ extern "C" fn role_changed(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent
     fire_by(0);
 }
 
-extern "C" fn sweep_cache(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
+extern "C" fn cron(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
+    // The server's timers go by the wall clock, so one that was set before it stepped back is far too late.
+    if ARMED.get().is_some_and(|armed| armed.1 > api::wall_clock_ms() + LONGEST_SLEEP_MS) {
+        fire_by(0);
+    }
     if CACHE_SWEPT.get().is_none_or(|swept| swept.elapsed() >= CACHE_SWEEP) {
         CACHE_SWEPT.set(Some(Instant::now()));
         cache::age();
