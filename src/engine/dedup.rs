@@ -54,6 +54,16 @@ struct Producer {
     /// Tokens with their times, oldest first.
     arrivals: VecDeque<(u64, Arc<[u8]>)>,
     memos: HashMap<Arc<[u8]>, Memo>,
+    counted_bytes: usize,
+}
+
+impl Producer {
+    /// Brings the lists' share of `total` up to date.
+    fn recount(&mut self, total: &mut usize) {
+        let bytes = memory::allocated(self.arrivals.capacity() * size_of::<(u64, Arc<[u8]>)>())
+            + memory::table::<(Arc<[u8]>, Memo)>(self.memos.capacity());
+        *total = *total + bytes - std::mem::replace(&mut self.counted_bytes, bytes);
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -63,7 +73,8 @@ pub struct Dedup {
     /// Producers by the time of their oldest memo.
     by_age: BTreeSet<(u64, Arc<[u8]>)>,
     tracked: u64,
-    token_bytes: usize,
+    /// Taken by names, tokens and the producers' lists.
+    heap_bytes: usize,
     pub(super) remembered: u64,
     pub(super) duplicates: u64,
 }
@@ -75,7 +86,7 @@ impl Vacant for Dedup {
             producers: BTreeMap::new(),
             by_age: BTreeSet::new(),
             tracked: 0,
-            token_bytes: 0,
+            heap_bytes: 0,
             remembered: 0,
             duplicates: 0,
         };
@@ -129,13 +140,7 @@ impl Dedup {
     }
 
     pub(super) fn heap_size(&self) -> usize {
-        let lists = |producer: &Producer| {
-            memory::allocated(producer.arrivals.capacity() * size_of::<(u64, Arc<[u8]>)>())
-                + memory::table::<(Arc<[u8]>, Memo)>(producer.memos.capacity())
-        };
-        self.producers.iter().map(|(name, producer)| name.len() + lists(producer)).sum::<usize>()
-            + memory::tree::<(Arc<[u8]>, Producer, u64, Arc<[u8]>)>(self.producers.len())
-            + self.token_bytes
+        memory::tree::<(Arc<[u8]>, Producer, u64, Arc<[u8]>)>(self.producers.len()) + self.heap_bytes
     }
 
     /// As in Redis, new settings forget everything.
@@ -152,6 +157,7 @@ impl Dedup {
     pub(super) fn remember(&mut self, name: &[u8], token: &[u8], memo: Memo) -> bool {
         if !self.producers.contains_key(name) {
             let name = Arc::<[u8]>::from(name);
+            self.heap_bytes += name.len();
             self.by_age.insert((memo.at, name.clone()));
             self.producers.insert(name, Producer::default());
         }
@@ -160,9 +166,10 @@ impl Dedup {
             return false;
         }
         let token = Arc::<[u8]>::from(token);
-        self.token_bytes += Self::token_size(&token);
+        self.heap_bytes += Self::token_size(&token);
         producer.memos.insert(token.clone(), memo);
         producer.arrivals.push_back((memo.at, token));
+        producer.recount(&mut self.heap_bytes);
         self.tracked += 1;
         self.remembered = self.remembered.saturating_add(1);
         if producer.arrivals.len() as u64 > self.settings.max_size {
@@ -185,7 +192,7 @@ impl Dedup {
         let (at, token) = producer.arrivals.pop_front().expect("a producer has a memo");
         producer.memos.remove(&token);
         self.tracked -= 1;
-        self.token_bytes -= Self::token_size(&token);
+        self.heap_bytes -= Self::token_size(&token);
         let next_at = producer.arrivals.front().map(|next| next.0);
         if next_at == Some(at) {
             return;
@@ -193,11 +200,15 @@ impl Dedup {
         if producer.arrivals.capacity() > 16 + 4 * producer.arrivals.len() {
             producer.arrivals.shrink_to_fit();
             producer.memos.shrink_to_fit();
+            producer.recount(&mut self.heap_bytes);
         }
         let (_, name) = self.by_age.take(&(at, name.into())).expect("a producer is listed by age");
         match next_at {
             Some(next_at) => _ = self.by_age.insert((next_at, name)),
-            None => _ = self.producers.remove(&name),
+            None => {
+                self.heap_bytes -= name.len() + producer.counted_bytes;
+                self.producers.remove(&name);
+            }
         }
     }
 

@@ -14,3 +14,10 @@ pub fn tree<T>(len: usize) -> usize {
 pub fn table<T>(capacity: usize) -> usize {
     allocated(capacity * 8 / 7 * (size_of::<T>() + 1))
 }
+
+/// The total size of `len` items, from an even sample of them if they are many.
+pub fn sampled(len: usize, size_at: impl Fn(usize) -> usize) -> usize {
+    let samples = len.min(64);
+    let total: usize = (0..samples).map(|sample| size_at((2 * sample + 1) * len / (2 * samples))).sum();
+    total * len / samples.max(1)
+}

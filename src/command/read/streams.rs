@@ -27,11 +27,7 @@ impl<'a> Streams<'a> {
 
     /// How many entries the next stream may add.
     pub fn room(&self) -> u64 {
-        if self.meter.as_ref().is_some_and(|meter| meter.is_full) {
-            0
-        } else {
-            self.per_stream.min(self.count_left)
-        }
+        self.per_stream.min(self.count_left).min(self.meter.as_ref().map_or(u64::MAX, Meter::room))
     }
 
     /// Starts a stream's part, to be followed by the array of its `count` entries.
@@ -84,6 +80,12 @@ fn bulk(bytes: &[u8]) -> u64 {
 }
 
 impl Meter {
+    /// More entries than can still fit, which spares a read from lining up all that are due.
+    fn room(&self) -> u64 {
+        const FEWEST_ENTRY_BYTES: u64 = 16;
+        if self.is_full { 0 } else { self.most / FEWEST_ENTRY_BYTES + 2 }
+    }
+
     fn stream_header(&self, key: &[u8], entries: u64) -> u64 {
         bulk(key) + line(entries) + if self.is_resp3 { 0 } else { line(2) }
     }

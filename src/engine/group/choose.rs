@@ -88,9 +88,13 @@ impl Group {
     pub fn claimable(&self, log: &Log, idle_ms: u64, now: u64, most: u64) -> Vec<Record> {
         let Some(idle_since) = now.checked_sub(idle_ms) else { return Vec::new() };
         let mut entries = log.cursor();
-        self.pending.first_in(Queue::Idle, Queue::idle_key(idle_since), most, |record| {
-            self.has_body(record.id, &mut entries)
-        })
+        self.pending.first_from(
+            self.first_readable(log),
+            Queue::Idle,
+            Queue::idle_key(idle_since),
+            most,
+            |record| self.has_body(record.id, &mut entries),
+        )
     }
 
     /// Whether a history read or `AUTOCLAIM` must give an entry no company, since it may be what kills workers.

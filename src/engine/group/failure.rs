@@ -198,7 +198,7 @@ impl Group {
         through: Id,
         report: &mut Report,
     ) {
-        let (Some(floor), mut entries) = (log.floor(), log.cursor()) else { return };
+        let (Some(floor), mut entries) = (log.first_id(), log.cursor()) else { return };
         let pending = self.pending.from(floor).map(|record| record.id).take_while(|&id| id <= through);
         let held = self.recovery.order.iter().flat_map(|order| order.held(..=through)).map(|held| held.0);
         let unsettled: Vec<Id> =

@@ -150,6 +150,11 @@ impl Group {
         self.is_revived(id) || log.find(id)
     }
 
+    /// No lower ID has a body. A trim can leave any number of pending records below it.
+    fn first_readable(&self, log: &Log) -> Id {
+        self.recovery.revived.keys().next().copied().into_iter().chain(log.floor()).min().unwrap_or(Id::MAX)
+    }
+
     #[inline]
     pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
         match self.recovery.revived.get(&id) {
@@ -194,15 +199,20 @@ impl Group {
         {
             return now;
         }
-        let retry_at =
-            if self.policy().has_lease() { self.first_time(Queue::Waiting, now, |_| true) } else { NEVER };
+        let retry_at = if self.policy().has_lease() {
+            self.first_time(Id::MIN, Queue::Waiting, now, |_| true)
+        } else {
+            NEVER
+        };
         retry_at.min(claim_idle_ms.map_or(NEVER, |idle_ms| self.claimable_at(log, idle_ms, now)))
     }
 
     fn claimable_at(&self, log: &Log, idle_ms: u64, now: u64) -> u64 {
         let Some(idle_since) = now.checked_sub(idle_ms) else { return NEVER };
         let (limit, mut entries) = (Queue::idle_key(idle_since), log.cursor());
-        match self.first_time(Queue::Idle, limit, |id| self.has_body(id, &mut entries)) {
+        match self
+            .first_time(self.first_readable(log), Queue::Idle, limit, |id| self.has_body(id, &mut entries))
+        {
             key if key <= limit => now,
             NEVER => NEVER,
             key => time::after(Queue::idle_since(key), idle_ms),
@@ -210,11 +220,11 @@ impl Group {
     }
 
     /// `limit` if the queue has an acceptable record up to it; otherwise a later key before which none will turn up.
-    fn first_time(&self, queue: Queue, limit: u64, mut accept: impl FnMut(Id) -> bool) -> u64 {
+    fn first_time(&self, start: Id, queue: Queue, limit: u64, mut accept: impl FnMut(Id) -> bool) -> u64 {
         /// Records without an entry head the queue for good, and hide when the next real one is due.
         const RECHECK_MS: u64 = 100;
         if self.pending.floor(queue) <= limit
-            && !self.pending.first_in(queue, limit, 1, |record| accept(record.id)).is_empty()
+            && !self.pending.first_from(start, queue, limit, 1, |record| accept(record.id)).is_empty()
         {
             return limit;
         }

@@ -11,6 +11,8 @@ use crate::engine::id::Id;
 pub struct Holder {
     pub count: u64,
     pub spans: SmallVec<[(Id, Id); 1]>,
+    /// Records that have left since the spans were exact.
+    lost: u64,
 }
 
 impl Holder {
@@ -32,14 +34,19 @@ impl Holder {
     #[inline]
     pub fn lose(&mut self, count: u64) {
         self.count -= count;
+        self.lost += count;
         if self.count == 0 {
-            self.spans = SmallVec::new();
+            *self = Holder::default();
         }
     }
 
-    /// Whether most spans must be empty by now.
+    /// Whether most spans must be empty by now, or may cover far more than is left in them.
     #[inline]
     pub fn is_stale(&self) -> bool {
-        self.spans.len() as u64 > 2 * self.count + 2
+        self.spans.len() as u64 > 2 * self.count + 2 || self.lost > 1024 + 32 * self.count
+    }
+
+    pub fn heap_size(&self) -> usize {
+        if self.spans.spilled() { self.spans.capacity() * size_of::<(Id, Id)>() } else { 0 }
     }
 }

@@ -13,7 +13,7 @@ use self::page::{CAPACITY, Page};
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
 use super::id::Id;
-use super::memory::allocated;
+use super::memory::{allocated, sampled};
 
 /// A consumer's records this many pages apart share a span.
 const NEARBY_PAGES: usize = 3;
@@ -23,6 +23,11 @@ struct Fenced {
     /// No ID in this page is below it, and every ID in earlier pages is.
     fence: Id,
     page: Box<Page>,
+}
+
+/// The lowest ID that counts as close to the page at `at`.
+fn nearby(pages: &VecDeque<Fenced>, at: usize) -> Id {
+    at.checked_sub(NEARBY_PAGES).map_or(Id::MIN, |earlier| pages[earlier].fence)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -66,9 +71,8 @@ impl Pending {
     }
 
     pub fn heap_size(&self) -> usize {
-        let spilled = self.holders.iter().filter(|holder| holder.spans.spilled());
-        self.pages.iter().map(|fenced| fenced.page.heap_size()).sum::<usize>()
-            + spilled.map(|holder| holder.spans.capacity() * size_of::<(Id, Id)>()).sum::<usize>()
+        sampled(self.pages.len(), |at| self.pages[at].page.heap_size())
+            + sampled(self.holders.len(), |owner| self.holders[owner].heap_size())
             + allocated(self.pages.capacity() * size_of::<Fenced>())
             + allocated(self.holders.capacity() * size_of::<Holder>())
             + self.indexes.heap_size()
@@ -172,8 +176,7 @@ impl Pending {
             if self.holders.len() <= owner as usize {
                 self.holders.resize_with(owner as usize + 1, Holder::default);
             }
-            let nearby = || at.checked_sub(NEARBY_PAGES).map_or(Id::MIN, |earlier| self.pages[earlier].fence);
-            self.holders[owner as usize].gain(record.id, nearby);
+            self.holders[owner as usize].gain(record.id, || nearby(&self.pages, at));
         }
         self.len += 1;
         self.busy += u64::from(record.is_busy());
@@ -248,10 +251,18 @@ impl Pending {
         let holder = &mut self.holders[owner as usize];
         holder.lose(1);
         if holder.is_stale() {
-            let mut spans = std::mem::take(&mut holder.spans);
-            spans.retain(|span| self.owned_within(owner, span.0, span.1).next().is_some());
-            self.holders[owner as usize].spans = spans;
+            self.recover_spans(owner);
         }
+    }
+
+    /// Makes a consumer's spans as tight as if it had only ever held its present records.
+    #[cold]
+    fn recover_spans(&mut self, owner: Slot) {
+        let mut holder = Holder::default();
+        for Record { id, .. } in self.owned_from(owner, Id::MIN) {
+            holder.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
+        }
+        self.holders[owner as usize] = holder;
     }
 
     /// The last page whose fence is at or below `id`.

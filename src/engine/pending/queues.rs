@@ -77,6 +77,18 @@ impl Pending {
         queue: Queue,
         limit: u64,
         most: u64,
+        accept: impl FnMut(&Record) -> bool,
+    ) -> Vec<Record> {
+        self.first_from(Id::MIN, queue, limit, most, accept)
+    }
+
+    /// As [`Pending::first_in`], for an `accept` that takes nothing below `start`.
+    pub fn first_from(
+        &self,
+        start: Id,
+        queue: Queue,
+        limit: u64,
+        most: u64,
         mut accept: impl FnMut(&Record) -> bool,
     ) -> Vec<Record> {
         let mut index = self.index(queue);
@@ -84,9 +96,12 @@ impl Pending {
         let is_beaten = |best: &BinaryHeap<(u64, Id, usize, usize)>, candidate: (u64, Id)| {
             best.len() as u64 >= most && best.peek().is_none_or(|worst| (worst.0, worst.1) < candidate)
         };
+        let first_fence = self.page_for(start).map_or(Id::MIN, |at| self.pages[at].fence);
         for &(floor, fence) in index.iter() {
             if floor > limit || is_beaten(&best, (floor, fence)) {
                 break;
+            } else if fence < first_fence {
+                continue;
             }
             let at = self.page_for(fence).expect("an indexed page exists");
             let (page, mut lowest) = (&self.pages[at].page, Queue::ABSENT);

@@ -5,6 +5,9 @@ use crate::engine::group::{Admit, Advance, Assignment, Change, Recount, Verdict}
 use crate::engine::id::Id;
 use crate::engine::pending::Record;
 
+/// How many pending records a read looks at first, when any of them may cut it short.
+const FIRST_REACH: u64 = 128;
+
 /// Who is given entries.
 #[derive(Clone, Copy)]
 pub struct Delivery<'a> {
@@ -87,21 +90,30 @@ impl Txn<'_> {
         self.until_deliverable(name, most, |txn, most| txn.group(name).due_again(txn.now, most))
     }
 
-    /// Picks records until none of them has to be dropped or buried instead.
+    /// Picks up to `most` records that can be delivered, ending with the first on its last chance. Those on the way
+    /// that cannot are dropped or buried. It looks further by doubling, so its time follows what it reaches.
     fn until_deliverable(
         &mut self,
         name: &[u8],
         most: u64,
         pick: impl Fn(&Txn, u64) -> Vec<Record>,
     ) -> Vec<Record> {
-        loop {
-            let mut records = pick(self, most);
-            let picked = records.len();
+        let mut reach = if self.group(name).policy().max_deliver > 0 { most.min(FIRST_REACH) } else { most };
+        while reach > 0 {
+            let (mut records, policy, mut wanted) = (pick(self, reach), self.group(name).policy(), 0);
+            let end = records.iter().position(|record| {
+                wanted += u64::from(!policy.is_spent(record.deliveries));
+                wanted == most || policy.is_last_chance(record.deliveries)
+            });
+            let is_enough = end.is_some() || (records.len() as u64) < reach;
+            records.truncate(end.map_or(usize::MAX, |end| end + 1));
             self.weed(name, &mut records, Recount::Increment);
-            if records.len() == picked {
+            if is_enough && records.len() as u64 == wanted {
                 return records;
             }
+            reach = reach.saturating_mul(2);
         }
+        Vec::new()
     }
 
     /// Keeps the records that can be delivered. Of the others, it forgets those whose entries are gone, whose IDs it

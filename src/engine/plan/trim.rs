@@ -93,12 +93,12 @@ impl Txn<'_> {
 
     /// Drops up to `most` entries that no group needs.
     fn trim_finished(&mut self, trim: &Trim, most: u64) -> u64 {
-        let mut spare =
-            self.stream.spare(Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() }, 0, u64::MAX);
-        if let Threshold::MinId(id) = trim.threshold {
-            spare.others.truncate(spare.others.partition_point(|&other| other < id));
-        }
-        let count = trim.round(spare.oldest + spare.others.len() as u64, self.stream.log.len());
+        let goal = match trim.threshold {
+            Threshold::MaxLen(_) => Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() },
+            Threshold::MinId(below) => Goal { below, ..Goal::default() },
+        };
+        let mut spare = self.stream.spare(goal, 0, most);
+        let count = trim.round(most.min(spare.oldest + spare.others.len() as u64), self.stream.log.len());
         spare.oldest = spare.oldest.min(count);
         spare.others.truncate((count - spare.oldest) as usize);
         self.drop_spare(&spare)
