@@ -6,7 +6,7 @@ SHELL_SCRIPTS := $(wildcard scripts/*.sh) .ci/run
 # Starts a recipe line that needs a server.
 WITH_SERVER := XS_SERVER="$$(scripts/setup.sh server)" && export XS_SERVER &&
 
-.PHONY: build libclang demo run lint test test-redis test-all bench
+.PHONY: build libclang demo run lint test test-redis test-all soak test-valgrind bench
 .NOTPARALLEL:
 
 build: libclang
@@ -40,6 +40,17 @@ test-redis: libclang
 test-all:
 	server="$$(scripts/setup.sh release valkey 9.1)" && $(MAKE) test XS_SERVER="$$server"
 	$(MAKE) test-redis
+
+# The long version of tests/soak, on the optimised module. XS_SEED=n changes its choices.
+soak: build
+	$(WITH_SERVER) XS_SOAK=long XS_MODULE="$(MODULE)" \
+		timeout 40m cargo test --locked --test soak -- --nocapture $(ARGS)
+
+# By default, the tests in which memory changes hands between the server, the module and their threads.
+VALGRIND_TESTS := --test server --test soak -- races:: blocking_keys:: keyspace:: persistence:: --skip defragmentation
+test-valgrind: libclang
+	@scripts/setup.sh valgrind
+	$(WITH_SERVER) scripts/valgrind.sh $(or $(ARGS),$(VALGRIND_TESTS))
 
 bench: build
 	@$(WITH_SERVER) XS_MODULE="$(MODULE)" $(if $(DATA),DATA="$(DATA)") \

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that a tool is there, and prints its path if it is a program.
 #
-#   setup.sh libclang | rust-lints | shellcheck | server | release valkey|redis VERSION
+#   setup.sh libclang | rust-lints | shellcheck | valgrind | server | release valkey|redis VERSION
 set -euo pipefail
 # shellcheck source=scripts/install-tools.sh
 source "$(dirname "$0")/install-tools.sh"
@@ -58,7 +58,8 @@ case ${1:-} in
 libclang) libclang ;;
 rust-lints) rust_lints ;;
 shellcheck) shell_linter ;;
+valgrind) have valgrind || system_install valgrind ;;
 server) server ;;
 release) conda_tool "$2-server" "$3" ;;
-*) fail "usage: $0 libclang | rust-lints | shellcheck | server | release valkey|redis VERSION" ;;
+*) fail "usage: $0 libclang | rust-lints | shellcheck | valgrind | server | release valkey|redis VERSION" ;;
 esac

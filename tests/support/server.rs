@@ -27,6 +27,8 @@ pub struct Server {
     directory: TempDir,
     /// The arguments of the next launch. A test may change them while the server is stopped.
     pub flags: Vec<String>,
+    /// More variables for the next launch.
+    pub environment: Vec<(&'static str, PathBuf)>,
 }
 
 impl Server {
@@ -51,6 +53,7 @@ impl Server {
             bus_port: 0,
             directory: TempDir::with_prefix("xstreams-").expect("a temporary directory can be made"),
             flags: [words(DEFAULT_FLAGS), module_flags, words(flags)].concat(),
+            environment: Vec::new(),
         };
         // Another process may take a port between our look at it and the server's bind.
         for _ in 0..START_ATTEMPTS {
@@ -81,6 +84,7 @@ impl Server {
             .args(["--port", &self.port.to_string(), "--cluster-port", &self.bus_port.to_string(), "--dir"])
             .arg(self.dir())
             .args(&self.flags)
+            .envs(self.environment.iter().cloned())
             .stdin(Stdio::null())
             .stderr(log.try_clone().expect("the log can be shared"))
             .stdout(log)
