@@ -105,6 +105,10 @@ pub fn is_wrong_on_this_host(words: &Words, streams: &[Stream]) -> bool {
         "SETID" if is_redis_7_0() => {
             subject.zip(words.get(2).and_then(|id| parse_id(id))).is_some_and(|(s, id)| id < s.max_deleted)
         }
+        // Redis 8.8 tracks the producer of an append that fails for lack of IDs.
+        "ADD" if has_word(words, "IDMP") || has_word(words, "IDMPAUTO") => {
+            subject.is_some_and(|s| s.last == (u64::MAX, u64::MAX))
+        }
         "ADD" if is_redis_7_0() => {
             subject.is_some_and(|s| s.last.1 == u64::MAX && has_word(words, &format!("{}-*", s.last.0)))
         }
