@@ -101,12 +101,9 @@ pub fn switch(word: &[u8], option: &str, [off, on]: [&str; 2]) -> Outcome<bool> 
 
 #[inline]
 fn digits(text: &[u8]) -> Option<u64> {
-    let digit = |byte: &u8| byte.is_ascii_digit().then(|| u64::from(byte - b'0'));
-    match text.len() {
-        0 => None,
-        // Too short to overflow.
-        1..20 => text.iter().try_fold(0, |number, byte| Some(number * 10 + digit(byte)?)),
-        _ => text.iter().try_fold(0u64, |number, byte| number.checked_mul(10)?.checked_add(digit(byte)?)),
+    match leading_digits(text) {
+        Some((number, rest)) => rest.is_empty().then_some(number),
+        None => str::from_utf8(text).ok().filter(|text| !text.starts_with('+'))?.parse().ok(),
     }
 }
 
@@ -152,8 +149,37 @@ pub fn id_part(text: &[u8]) -> Option<u64> {
     })
 }
 
-#[inline]
+/// The digits at the front of the text, if there are 1 to 19, and what follows them.
+#[inline(always)]
+fn leading_digits(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (mut number, mut rest) = (0u64, text);
+    if let Some((word, after)) = text.split_first_chunk() {
+        // Eight at once, as the first part of an ID is mostly thirteen.
+        const EACH: u64 = u64::from_le_bytes([1; 8]);
+        let lanes = u64::from_le_bytes(*word) ^ (u64::from(b'0') * EACH);
+        if (lanes | lanes.wrapping_add(0x76 * EACH)) & (0x80 * EACH) == 0 {
+            let pairs = (lanes * 10 + (lanes >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            (number, rest) = ((fours & 0xffff) * 10_000 + (fours >> 32), after);
+        }
+    }
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (number, rest) = (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
+    }
+    (1..20).contains(&(text.len() - rest.len())).then_some((number, rest))
+}
+
+#[inline(always)]
 fn id_with(text: &[u8], missing_seq: u64) -> Outcome<Id> {
+    if let Some((ms, [b'-', rest @ ..])) = leading_digits(text)
+        && let Some((seq, [])) = leading_digits(rest)
+    {
+        return Ok(Id::new(ms, seq));
+    }
+    unusual_id(text, missing_seq)
+}
+
+fn unusual_id(text: &[u8], missing_seq: u64) -> Outcome<Id> {
     const LONGEST: usize = 127;
     let id = match text.iter().rposition(|&byte| byte == b'-') {
         _ if text.len() > LONGEST => None,

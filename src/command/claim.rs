@@ -5,7 +5,7 @@ use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::settings::check_cursor;
 use crate::engine::group::{Assignment, Change, Recount};
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 use crate::engine::pending::Record;
 use crate::engine::plan::{Delivery, Txn};
 
@@ -94,8 +94,11 @@ fn reply_claimed(call: &Call, txn: &Txn, name: &[u8], just_id: bool) {
         return call.reply.ids(txn.delivered());
     }
     let (group, mut entries) = (txn.group(name), txn.stream().log().cursor());
+    let mut speller = Speller::default();
     call.reply.array(txn.delivered().len());
-    txn.delivered().iter().for_each(|&id| call.reply.entry_in(2, id, group.body(id, &mut entries)));
+    txn.delivered()
+        .iter()
+        .for_each(|&id| call.reply.entry_in(2, speller.spell(id), group.body(id, &mut entries)));
 }
 
 pub fn autoclaim(call: &Call) -> Outcome {

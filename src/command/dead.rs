@@ -5,7 +5,7 @@ use super::call::Call;
 use super::error::{Error, Outcome, require};
 use crate::engine::fields::{Batch, OwnedFields};
 use crate::engine::group::{Change, Group};
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 use crate::engine::plan::Append;
 
 const KEY: usize = 2;
@@ -20,7 +20,7 @@ pub fn list(call: &Call) -> Outcome {
         };
         call.reply.array(letters().count());
         for (&id, letter) in letters() {
-            call.reply.entry_in(5, id, Some(letter.fields.get()));
+            call.reply.entry_in(5, Speller::default().spell(id), Some(letter.fields.get()));
             call.reply.count(letter.deliveries);
             call.reply.count(letter.died_at);
             call.reply.bulk(&letter.reason);

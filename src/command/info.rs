@@ -8,7 +8,7 @@ use super::range::reply_entries;
 use super::reply::Reply;
 use super::server::Dialect;
 use crate::engine::group::Group;
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 use crate::engine::pending::Record;
 use crate::engine::stream::Stream;
 
@@ -48,7 +48,7 @@ pub fn stream(call: &Call) -> Outcome {
         for (name, id) in [("first-entry", log.first_id()), ("last-entry", log.last_id())] {
             reply.text(name);
             match id.filter(|&id| entries.find(id)) {
-                Some(id) => reply.entry(id, entries.fields()),
+                Some(id) => reply.entry_in(2, Speller::default().spell(id), Some(entries.fields())),
                 None => reply.null(),
             }
         }

@@ -8,7 +8,7 @@ use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::reply::Reply;
 use crate::engine::filter::{Condition, Decimal, Test};
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 use crate::engine::log::Log;
 
 /// Each clause is tried on every entry examined, so their number bounds a call's work.
@@ -46,8 +46,9 @@ pub(super) fn reply_entries(
         _ => count_within(log, range).min(most),
     };
     reply.array(count as usize);
+    let mut speller = Speller::default();
     for left in (0..count).rev() {
-        reply.entry(next.expect("the entries were counted"), entries.fields());
+        reply.entry_in(2, speller.spell(next.expect("the entries were counted")), Some(entries.fields()));
         if left > 0 {
             next = if is_reversed { entries.retreat() } else { entries.advance() };
         }
@@ -140,13 +141,13 @@ pub fn scan(call: &Call) -> Outcome {
 
 /// Replies with entries, cut down to the `picked` fields, which are sorted.
 fn reply_found(reply: &dyn Reply, log: &Log, found: &[Id], picked: Option<&[&[u8]]>) {
-    let mut entries = log.cursor();
+    let (mut entries, mut speller) = (log.cursor(), Speller::default());
     reply.array(found.len());
     for &id in found {
         assert!(entries.find(id), "a scan finds only live entries");
         let fields = entries.fields();
         let Some(picked) = picked else {
-            reply.entry(id, fields);
+            reply.entry_in(2, speller.spell(id), Some(fields));
             continue;
         };
         let pairs = || fields.pairs().filter(|pair| picked.binary_search(&pair.0).is_ok());

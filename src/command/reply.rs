@@ -1,7 +1,7 @@
 //! Replies, written piece by piece as they are produced.
 
 use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -55,14 +55,16 @@ pub trait Reply {
     }
 
     fn id(&self, id: Id) {
-        self.bulk(id.text(&mut [0; _]));
+        self.bulk(Speller::default().spell(id));
     }
 
     fn ids(&self, ids: &[Id]) {
         self.array(ids.len());
-        ids.iter().for_each(|&id| self.id(id));
+        let mut speller = Speller::default();
+        ids.iter().for_each(|&id| self.bulk(speller.spell(id)));
     }
 
+    #[inline]
     fn fields(&self, fields: Fields) {
         self.array(2 * fields.names.len());
         for (name, value) in fields.pairs() {
@@ -72,16 +74,12 @@ pub trait Reply {
     }
 
     /// Starts an array of `len` elements with an ID and its fields, if the entry still exists.
-    fn entry_in(&self, len: usize, id: Id, fields: Option<Fields>) {
+    fn entry_in(&self, len: usize, id: &[u8], fields: Option<Fields>) {
         self.array(len);
-        self.id(id);
+        self.bulk(id);
         match fields {
             Some(fields) => self.fields(fields),
             None => self.null_array(),
         }
-    }
-
-    fn entry(&self, id: Id, fields: Fields) {
-        self.entry_in(2, id, Some(fields));
     }
 }

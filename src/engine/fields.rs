@@ -25,6 +25,7 @@ impl<'a> List<'a> {
     }
 
     /// Appends the strings to `out` and returns their count.
+    #[inline]
     pub fn write<'s>(out: &mut Vec<u8>, strings: impl IntoIterator<Item = &'s [u8]>) -> usize {
         strings.into_iter().map(|string| put_string(out, string)).count()
     }
@@ -34,11 +35,17 @@ impl<'a> List<'a> {
     }
 
     /// The strings' total length, without their prefixes.
+    #[inline]
     pub fn size(self) -> u64 {
+        if self.bytes.len() <= 0x80 {
+            // No string is long enough for a second byte of prefix.
+            return (self.bytes.len() - self.count) as u64;
+        }
         self.map(|string| string.len() as u64).sum()
     }
 
     /// Takes the first `count` strings off the list, if it has that many.
+    #[inline]
     pub fn split_off(&mut self, count: usize) -> Option<List<'a>> {
         if count == self.count {
             return Some(std::mem::take(self));
@@ -53,7 +60,7 @@ impl<'a> List<'a> {
 impl<'a> Iterator for List<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         let mut input = Reader::new(self.bytes);
         let string = input.string().ok()?;
@@ -84,6 +91,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Bytes of names and values, as sent.
+    #[inline]
     pub fn size(self) -> u64 {
         self.names.size() + self.values.size()
     }
@@ -134,9 +142,11 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     /// Fails unless the values make whole entries, within [`Fields::MAX_BYTES`] in all.
+    #[inline]
     pub fn new(names: List<'a>, values: List<'a>) -> Option<Self> {
         let batch = Batch { names, values };
-        let is_whole = names.count > 0 && values.count > 0 && values.count.is_multiple_of(names.count);
+        let is_whole =
+            names.count > 0 && values.count > 0 && batch.count() as usize * names.count == values.count;
         let bytes =
             || names.bytes.len().saturating_mul(batch.count() as usize).saturating_add(values.bytes.len());
         (is_whole && bytes() <= Fields::MAX_BYTES).then_some(batch)
@@ -146,8 +156,9 @@ impl<'a> Batch<'a> {
         (self.names, self.values)
     }
 
+    #[inline]
     pub fn count(self) -> u64 {
-        (self.values.count / self.names.count) as u64
+        if self.values.count == self.names.count { 1 } else { (self.values.count / self.names.count) as u64 }
     }
 
     pub fn entries(self) -> impl Iterator<Item = Fields<'a>> {

@@ -9,9 +9,6 @@ pub struct Id {
     pub seq: u64,
 }
 
-/// Room for the longest ID as text.
-pub type IdText = [u8; 41];
-
 impl Id {
     pub const MIN: Id = Id::new(0, 0);
     pub const MAX: Id = Id::new(u64::MAX, u64::MAX);
@@ -40,17 +37,40 @@ impl Id {
     fn from_ordinal(ordinal: u128) -> Id {
         Id::new((ordinal >> 64) as u64, ordinal as u64)
     }
+}
 
-    pub fn text(self, buffer: &mut IdText) -> &[u8] {
-        let mut digits = itoa::Buffer::new();
-        let ms = digits.format(self.ms).as_bytes();
-        let dash = ms.len();
-        buffer[..dash].copy_from_slice(ms);
-        buffer[dash] = b'-';
-        let seq = digits.format(self.seq).as_bytes();
-        let end = dash + 1 + seq.len();
-        buffer[dash + 1..end].copy_from_slice(seq);
-        &buffer[..end]
+/// Spells IDs. Neighbouring entries mostly share their first part, which is then spelt once.
+pub struct Speller {
+    text: [u8; 41],
+    ms: u64,
+    /// Where the second part starts, or 0 before the first ID.
+    seq_at: usize,
+}
+
+impl Default for Speller {
+    fn default() -> Self {
+        Speller { text: [0; _], ms: 0, seq_at: 0 }
+    }
+}
+
+impl Speller {
+    #[inline]
+    pub fn spell(&mut self, id: Id) -> &[u8] {
+        if self.seq_at == 0 || id.ms != self.ms {
+            let dash = self.put(0, id.ms);
+            self.text[dash] = b'-';
+            (self.ms, self.seq_at) = (id.ms, dash + 1);
+        }
+        let end = self.put(self.seq_at, id.seq);
+        &self.text[..end]
+    }
+
+    #[inline]
+    fn put(&mut self, at: usize, number: u64) -> usize {
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(number).as_bytes();
+        self.text[at..at + digits.len()].copy_from_slice(digits);
+        at + digits.len()
     }
 }
 

@@ -75,9 +75,16 @@ pub struct Report {
 
 impl Report {
     #[inline]
-    pub(super) fn finish(&mut self, id: Id) {
+    pub(super) fn finish(&mut self, ids: &[Id]) {
         if self.wants_finished {
-            self.finished.push(id);
+            self.finished.extend_from_slice(ids);
+        }
+    }
+
+    /// The deliveries from the `from`-th on need no acknowledgement.
+    pub(super) fn finish_delivered(&mut self, from: usize) {
+        if self.wants_finished {
+            self.finished.extend_from_slice(&self.delivered[from..]);
         }
     }
 

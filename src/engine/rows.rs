@@ -42,6 +42,7 @@ impl Rows {
     }
 
     /// Appends an entry, whose ID must be above those before it.
+    #[inline]
     pub fn push(&mut self, id: Id, fields: Fields) {
         let names = fields.names.as_bytes();
         let values = fields.values.as_bytes();

@@ -53,26 +53,31 @@ impl<'a> Reader<'a> {
         self.0.split_off(..len).ok_or(TRUNCATED)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Corrupt> {
-        let first = self.byte()?;
-        if first < 0x80 {
-            return Ok(first.into());
-        }
-        let mut number = u64::from(first & 0x7f);
-        for shift in (7..64).step_by(7) {
-            let byte = self.byte()?;
-            number |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(number);
-            }
-        }
-        Err(Corrupt("a number is too long"))
+        let (number, rest) = match self.0 {
+            [byte @ ..0x80, rest @ ..] => (u64::from(*byte), rest),
+            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
+            bytes => long_number(bytes)?,
+        };
+        self.0 = rest;
+        Ok(number)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], Corrupt> {
         let len = self.number()?;
         self.take(usize::try_from(len).map_err(|_| TRUNCATED)?)
     }
+}
+
+fn long_number(bytes: &[u8]) -> Result<(u64, &[u8]), Corrupt> {
+    let mut number = 0;
+    for (at, &byte) in bytes.iter().take(10).enumerate() {
+        number |= u64::from(byte & 0x7f) << (7 * at);
+        if byte < 0x80 {
+            return Ok((number, &bytes[at + 1..]));
+        }
+    }
+    Err(if bytes.len() < 10 { TRUNCATED } else { Corrupt("a number is too long") })
 }

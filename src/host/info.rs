@@ -8,37 +8,71 @@ use super::api::{Context, OK, raw};
 use super::waiters;
 use crate::engine::log::{Footprint, cache};
 
-static STREAMS: AtomicU64 = AtomicU64::new(0);
-static ENTRIES: AtomicU64 = AtomicU64::new(0);
-static RAW_BYTES: AtomicU64 = AtomicU64::new(0);
-static STORED_BYTES: AtomicU64 = AtomicU64::new(0);
-static BACKLOG_BYTES: AtomicU64 = AtomicU64::new(0);
+static STREAMS: Total = Total::new();
+static ENTRIES: Total = Total::new();
+static RAW_BYTES: Total = Total::new();
+static STORED_BYTES: Total = Total::new();
+static BACKLOG_BYTES: Total = Total::new();
 static APPLY_FAILURES: AtomicU64 = AtomicU64::new(0);
 
-pub fn count_stream(change: i64) {
-    STREAMS.fetch_add(change as u64, Relaxed);
+/// A sum over all streams, in two parts so that only freeing, which any thread may do, pays for a locked instruction.
+struct Total {
+    edited: AtomicU64,
+    freed: AtomicU64,
+}
+
+impl Total {
+    const fn new() -> Total {
+        Total { edited: AtomicU64::new(0), freed: AtomicU64::new(0) }
+    }
+
+    /// Only under the server's lock.
+    #[inline]
+    fn shift(&self, before: u64, after: u64) {
+        self.edited.store(self.edited.load(Relaxed).wrapping_sub(before).wrapping_add(after), Relaxed);
+    }
+
+    fn get(&self) -> u64 {
+        self.edited.load(Relaxed).wrapping_sub(self.freed.load(Relaxed))
+    }
+}
+
+#[inline]
+fn shares(footprint: Footprint) -> [(&'static Total, u64); 4] {
+    let Footprint { entries, raw_bytes, stored_bytes, backlog_bytes } = footprint;
+    [
+        (&ENTRIES, entries),
+        (&RAW_BYTES, raw_bytes),
+        (&STORED_BYTES, stored_bytes),
+        (&BACKLOG_BYTES, backlog_bytes),
+    ]
+}
+
+pub fn count_created(footprint: Footprint) {
+    STREAMS.shift(0, 1);
+    count_edited(Footprint::default(), footprint);
+}
+
+#[inline]
+pub fn count_edited(before: Footprint, after: Footprint) {
+    for ((total, before), (_, after)) in shares(before).into_iter().zip(shares(after)) {
+        total.shift(before, after);
+    }
+}
+
+pub fn count_freed(footprint: Footprint) {
+    for (total, share) in shares(footprint).into_iter().chain([(&STREAMS, 1)]) {
+        total.freed.fetch_add(share, Relaxed);
+    }
 }
 
 pub fn count_apply_failure() {
     APPLY_FAILURES.fetch_add(1, Relaxed);
 }
 
-#[inline]
-pub fn account(before: Footprint, after: Footprint) {
-    let shift = |total: &AtomicU64, before: u64, after: u64| {
-        if before != after {
-            total.fetch_add(after.wrapping_sub(before), Relaxed);
-        }
-    };
-    shift(&ENTRIES, before.entries, after.entries);
-    shift(&RAW_BYTES, before.raw_bytes, after.raw_bytes);
-    shift(&STORED_BYTES, before.stored_bytes, after.stored_bytes);
-    shift(&BACKLOG_BYTES, before.backlog_bytes, after.backlog_bytes);
-}
-
 /// What the compressor has yet to reach.
 pub fn backlog_bytes() -> u64 {
-    if super::settings::compresses() { BACKLOG_BYTES.load(Relaxed) } else { 0 }
+    if super::settings::compresses() { BACKLOG_BYTES.get() } else { 0 }
 }
 
 pub fn register(context: Context) -> bool {
@@ -53,10 +87,10 @@ unsafe extern "C" fn report(info: *mut raw::RedisModuleInfoCtx, is_crash_report:
     }
     let cache = cache::stats();
     let fields = [
-        (c"streams", STREAMS.load(Relaxed)),
-        (c"entries", ENTRIES.load(Relaxed)),
-        (c"raw_bytes", RAW_BYTES.load(Relaxed)),
-        (c"stored_bytes", STORED_BYTES.load(Relaxed)),
+        (c"streams", STREAMS.get()),
+        (c"entries", ENTRIES.get()),
+        (c"raw_bytes", RAW_BYTES.get()),
+        (c"stored_bytes", STORED_BYTES.get()),
         (c"compressor_backlog_bytes", backlog_bytes()),
         (c"cache_bytes", cache.bytes as u64),
         (c"cache_hits", cache.hits),

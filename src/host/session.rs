@@ -4,8 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_int};
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::api::{self, Context, OK, Str, raw};
 use super::global::Global;
 use super::key::{Key, Purpose};
@@ -104,9 +102,14 @@ impl<'a> Session<'a> {
 
     #[inline]
     fn with_call(&self, run: impl FnOnce(&Call) -> Outcome) -> Outcome {
-        let args: SmallVec<[&[u8]; 32]> = self.argv.iter().map(|word| word.bytes()).collect();
+        let (mut few, mut many) = ([&[][..]; 16], Vec::new());
+        let args = few.get_mut(..self.argv.len()).unwrap_or_else(|| {
+            many.resize(self.argv.len(), &[][..]);
+            &mut many
+        });
+        args.iter_mut().zip(self.argv).for_each(|(arg, word)| *arg = word.bytes());
         let scratch = SPARE_SCRATCH.borrow_mut().pop().unwrap_or_default();
-        let outcome = run(&Call::new(&args, self, &self.context, &scratch));
+        let outcome = run(&Call::new(args, self, &self.context, &scratch));
         SPARE_SCRATCH.borrow_mut().push(scratch);
         outcome
     }

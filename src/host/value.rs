@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::agenda::Listing;
 use super::{compressor, deadlines, info};
-use crate::engine::log::Footprint;
 use crate::engine::memory::allocated;
 use crate::engine::stream::Stream;
 
@@ -33,8 +32,7 @@ pub struct Plans {
 
 impl Value {
     pub fn new(stream: Stream) -> Arc<Value> {
-        info::count_stream(1);
-        info::account(Footprint::default(), stream.log().footprint());
+        info::count_created(stream.log().footprint());
         Arc::new(Value { stream: RefCell::new(stream), plans: Cell::new(None) })
     }
 
@@ -48,7 +46,7 @@ impl Value {
         let stream = &mut *self.stream.borrow_mut();
         let before = stream.log().footprint();
         let result = edit(stream);
-        info::account(before, stream.log().footprint());
+        info::count_edited(before, stream.log().footprint());
         result
     }
 
@@ -83,8 +81,7 @@ impl Value {
 
 impl Drop for Value {
     fn drop(&mut self) {
-        info::count_stream(-1);
-        info::account(self.stream.get_mut().log().footprint(), Footprint::default());
+        info::count_freed(self.stream.get_mut().log().footprint());
         if let Some(plans) = self.plans.take() {
             deadlines::AGENDA.remove(self, plans.deadline);
             compressor::AGENDA.remove(self, plans.visit);

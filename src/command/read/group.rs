@@ -7,7 +7,7 @@ use crate::command::call::Call;
 use crate::command::error::{Error, Outcome, require};
 use crate::engine::fields::Fields;
 use crate::engine::group::{Admit, Change, Group};
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 use crate::engine::pending::Record;
 use crate::engine::plan::{Delivery, NewRead, Txn};
 
@@ -45,8 +45,8 @@ pub fn readgroup(call: &Call) -> Outcome {
             served?;
         }
     }
-    let want = request.delivery_wanted(to);
-    super::finish(call, &request, streams, request.keys.clone().map(|key| (key, want)).collect());
+    let wants = || request.keys.clone().map(|key| (key, request.delivery_wanted(to))).collect();
+    super::finish(call, &request, streams, wants);
     Ok(())
 }
 
@@ -127,9 +127,10 @@ impl GroupRead<'_> {
     ) {
         let (reply, group, mut entries) =
             (self.call.reply, txn.group(self.to.group), txn.stream().log().cursor());
+        let mut speller = Speller::default();
         reply.array(ids.len());
         for (index, id) in ids.enumerate() {
-            reply.entry_in(if has_meta { 4 } else { 2 }, id, group.body(id, &mut entries));
+            reply.entry_in(if has_meta { 4 } else { 2 }, speller.spell(id), group.body(id, &mut entries));
             if has_meta {
                 meta(group, before.get(index), txn.now()).into_iter().for_each(|number| reply.count(number));
             }

@@ -71,7 +71,7 @@ pub fn read(call: &Call) -> Outcome {
             _ => {}
         }
     }
-    finish(call, &request, streams, wants);
+    finish(call, &request, streams, || wants);
     Ok(())
 }
 
@@ -97,10 +97,16 @@ fn serve(call: &Call, streams: &mut Streams, key: &[u8], stream: &Stream, positi
     }
 }
 
-fn finish(call: &Call, request: &Request, streams: Streams, keys: SmallVec<[(usize, Want); 1]>) {
-    if !streams.finish()
-        && !request.block_ms.is_some_and(|timeout_ms| call.server.block(&Wait { timeout_ms, keys }))
-    {
+/// Blocks the client if nothing was replied and it asked to wait.
+#[inline]
+fn finish<'a>(
+    call: &Call,
+    request: &Request,
+    streams: Streams,
+    wants: impl FnOnce() -> SmallVec<[(usize, Want<'a>); 1]>,
+) {
+    let block = |timeout_ms| call.server.block(&Wait { timeout_ms, keys: wants() });
+    if !streams.finish() && !request.block_ms.is_some_and(block) {
         call.reply.null_array();
     }
 }

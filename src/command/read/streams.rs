@@ -3,7 +3,7 @@
 use super::request::Request;
 use crate::command::reply::{Reply, Shape};
 use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use crate::engine::id::{Id, Speller};
 
 /// Opens with the first stream that has something to say.
 pub struct Streams<'a> {
@@ -96,8 +96,10 @@ impl Meter {
         let body = fields.map_or(NULL_ARRAY, |it| {
             line(2 * it.names.len() as u64) + it.names.chain(it.values).map(bulk).sum::<u64>()
         });
-        let entry =
-            line(2) + bulk(id.text(&mut [0; _])) + body + meta.into_iter().flatten().map(line).sum::<u64>();
+        let entry = line(2)
+            + bulk(Speller::default().spell(id))
+            + body
+            + meta.into_iter().flatten().map(line).sum::<u64>();
         let total = line(self.streams + 1) + self.bytes + self.stream_header(key, self.entries + 1) + entry;
         self.is_full |= self.has_entry && total > self.most;
         if !self.is_full {

@@ -49,6 +49,7 @@ const COLUMNS: u8 = 1;
 /// Larger blocks compress better and make reading one entry dearer, so small entries get about 500 to
 /// a block and large ones 128 KiB. A block ends just short of one of the allocator's size classes, of
 /// which there are four to each doubling, so that data that does not shrink still wastes little.
+#[inline]
 pub fn is_full(entries: usize, row_bytes: usize) -> bool {
     let average = (row_bytes / entries.max(1)).clamp(1, 128 << 10);
     let target = (560 * average).min((24 << 10) + 256 * average).min(128 << 10);

@@ -39,12 +39,12 @@ impl Group {
                 1
             }
             Change::Ack { ref ids } => {
-                let acked = count(ids, |id| self.settle(id, scene.report));
+                let acked = self.settle(ids, scene.report);
                 self.counters.acked = self.counters.acked.saturating_add(acked);
                 acked
             }
             Change::Forget { ref ids } => {
-                count(ids, |id| !self.is_revived(id) && self.settle(id, scene.report))
+                count(ids, |id| !self.is_revived(id) && self.settle(&[id], scene.report) > 0)
             }
             Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, scene.report)),
             Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, scene.report),
@@ -122,6 +122,7 @@ impl Group {
             scene.report.delivered.push(id);
         }
         let (mut entries, skips_through) = (scene.log.cursor(), self.skips_through());
+        let is_ordered = self.recovery.order.is_some();
         let mut is_first = !scene.log.starts_by(self.cursor);
         for step in 0..advance.steps {
             let Some(id) = (if step == 0 { entries.seek_after(self.cursor) } else { entries.advance() })
@@ -132,17 +133,23 @@ impl Group {
             self.cursor = id;
             if id <= skips_through && self.skips(id) {
                 if !self.needs(id) {
-                    scene.report.finish(id);
+                    scene.report.finish(&[id]);
                 }
                 continue;
             }
             let Some(lane) = self.enter_lane(id, &mut entries, true) else { continue };
-            if noack {
-                scene.report.finish(id);
-            } else {
+            scene.report.delivered.push(id);
+            if is_ordered {
                 self.put(Record { id, lane, ..fresh });
             }
-            scene.report.delivered.push(id);
+        }
+        if noack {
+            scene.report.finish_delivered(already_delivered);
+        } else if !is_ordered {
+            let (watches, consumers) = (self.policy().consumer_ttl_ms > 0, &mut self.consumers);
+            self.pending.put_each(&scene.report.delivered[already_delivered..], fresh, |owner| {
+                _ = watches.then(|| consumers.watch(owner))
+            });
         }
         let delivered = (scene.report.delivered.len() - already_delivered) as u64;
         self.counters.delivered = self.counters.delivered.saturating_add(delivered);
@@ -220,20 +227,19 @@ impl Group {
         }
     }
 
-    /// Takes an entry off the pending list, with all that hangs on it. Says whether it was there.
+    /// Takes entries off the pending list, with all that hangs on them. Returns how many were there.
     #[inline]
-    pub(super) fn settle(&mut self, id: Id, report: &mut Report) -> bool {
-        let Some(record) = self.pending.remove(id) else { return false };
-        if let Some(recovery) = self.recovery.edited_mut() {
-            recovery.take_revived(id);
-            recovery.reasons.remove(&id);
-            if let Some((order, lane)) = recovery.order.as_mut().zip(record.lane) {
-                order.end_turn(lane);
+    pub(super) fn settle(&mut self, mut ids: &[Id], report: &mut Report) -> u64 {
+        let before = self.pending.len();
+        while !ids.is_empty() {
+            let Some((run, first)) = self.pending.remove_run(&mut ids) else { continue };
+            if let Some(recovery) = self.recovery.edited_mut() {
+                recovery.settle(run, first.lane);
+                self.watch(first.owner);
             }
-            self.watch(record.owner);
+            report.finish(run);
         }
-        report.finish(id);
-        true
+        before - self.pending.len()
     }
 
     pub(super) fn order_mut(&mut self) -> Option<&mut Order> {

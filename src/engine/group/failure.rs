@@ -74,7 +74,7 @@ impl Group {
             self.recovery.edit().add_dead(id, DeadLetter { fields, deliveries, died_at: failure.at, reason });
             report.events.insert(Event::Died);
         }
-        self.settle(id, report);
+        self.settle(&[id], report);
     }
 
     pub(super) fn expire(&mut self, id: Id, entries: &mut Cursor, report: &mut Report) -> bool {
@@ -186,7 +186,7 @@ impl Group {
     pub(in crate::engine) fn entry_deleted(&mut self, id: Id, report: &mut Report) {
         if !self.is_revived(id) && !self.unhold(id) && self.leased(id).is_some_and(|record| record.is_waiting)
         {
-            self.settle(id, report);
+            self.settle(&[id], report);
         }
     }
 
@@ -216,7 +216,6 @@ impl Group {
         let (ids, mut entries) = (self.pending.from(Id::MIN).map(|record| record.id), log.cursor());
         let gone: Vec<Id> =
             ids.take_while(|&id| id <= through).filter(|&id| !self.has_body(id, &mut entries)).collect();
-        gone.iter().for_each(|&id| _ = self.settle(id, report));
-        !gone.is_empty()
+        self.settle(&gone, report) > 0
     }
 }

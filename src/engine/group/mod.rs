@@ -157,7 +157,7 @@ impl Group {
 
     #[inline]
     pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
-        match self.recovery.revived.get(&id) {
+        match self.recovery.edited().and_then(|recovery| recovery.revived.get(&id)) {
             Some(copy) => Some(copy.get()),
             None => log.find(id).then(|| log.fields()),
         }

@@ -9,6 +9,7 @@ use crate::engine::fields::OwnedFields;
 use crate::engine::id::Id;
 use crate::engine::lazy::Vacant;
 use crate::engine::memory;
+use crate::engine::pending::Slot;
 
 #[derive(Clone, Debug)]
 pub struct DeadLetter {
@@ -66,6 +67,20 @@ impl Recovery {
     #[inline]
     pub fn take_revived(&mut self, id: Id) -> Option<OwnedFields> {
         self.revived.remove(&id).inspect(|fields| self.copy_bytes -= fields.get().size())
+    }
+
+    /// Lets go of entries that are no longer pending. With a lane, there is only one.
+    #[inline]
+    pub fn settle(&mut self, ids: &[Id], lane: Option<Slot>) {
+        if !self.revived.is_empty() || !self.reasons.is_empty() {
+            for id in ids {
+                self.take_revived(*id);
+                self.reasons.remove(id);
+            }
+        }
+        if let Some((order, lane)) = self.order.as_mut().zip(lane) {
+            order.end_turn(lane);
+        }
     }
 
     pub fn heap_size(&self) -> usize {

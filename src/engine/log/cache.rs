@@ -1,6 +1,6 @@
 //! Recently decoded blocks, shared by every stream of the calling thread. No result depends on what it holds.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -35,6 +35,32 @@ pub struct Stats {
 
 thread_local! {
     static CACHE: RefCell<Cache> = RefCell::default();
+    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// Room to spell out a compressed entry, handed from one reader to the next.
+#[derive(Default)]
+pub(super) struct Scratch(Vec<u8>);
+
+impl Scratch {
+    const MOST_KEPT_BYTES: usize = 16 << 10;
+
+    #[inline]
+    pub fn buffer(&mut self) -> &mut Vec<u8> {
+        if self.0.capacity() == 0 {
+            self.0 = SPARE_BUFFER.take();
+        }
+        &mut self.0
+    }
+}
+
+impl Drop for Scratch {
+    #[inline]
+    fn drop(&mut self) {
+        if (1..=Self::MOST_KEPT_BYTES).contains(&self.0.capacity()) {
+            SPARE_BUFFER.set(std::mem::take(&mut self.0));
+        }
+    }
 }
 
 impl Cache {
@@ -82,6 +108,7 @@ pub fn age() {
         }
         if cache.arrivals.is_empty() {
             *cache = Cache { stats: cache.stats, ..Cache::default() };
+            SPARE_BUFFER.take();
             codec::release_thread_state();
         }
     });

@@ -2,6 +2,7 @@
 
 use super::Log;
 use super::block::View;
+use super::cache::Scratch;
 use crate::engine::fields::Fields;
 use crate::engine::id::Id;
 
@@ -11,14 +12,15 @@ pub struct Cursor<'a> {
     pub(super) block: usize,
     pub(super) index: usize,
     view: Option<View<'a>>,
-    scratch: Vec<u8>,
+    scratch: Scratch,
 }
 
 const PLACED: &str = "the cursor is on an entry";
 
 impl<'a> Cursor<'a> {
+    #[inline]
     pub(super) fn new(log: &'a Log) -> Self {
-        Cursor { log, block: 0, index: 0, view: None, scratch: Vec::new() }
+        Cursor { log, block: 0, index: 0, view: None, scratch: Scratch::default() }
     }
 
     /// Moves to the first entry at or above `id`.
@@ -60,9 +62,9 @@ impl<'a> Cursor<'a> {
         let Some(block) = self.log.block_reaching(id).filter(|&at| self.log.blocks[at].first <= id) else {
             return false;
         };
-        let view = self.enter(block);
-        let index = view.lower_bound(id);
-        let found = view.id(index) == id && !self.log.blocks[block].dead.is_dead(index);
+        let (log, view) = (self.log, self.enter(block));
+        let index = log.index_reaching(block, view, id);
+        let found = view.id(index) == id && !log.blocks[block].dead.is_dead(index);
         self.index = index;
         found
     }
@@ -78,22 +80,25 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn fields(&mut self) -> Fields<'_> {
-        self.view.as_ref().expect(PLACED).fields(self.index, &mut self.scratch)
+        match self.view.as_ref().expect(PLACED) {
+            View::Rows(rows) => rows.fields(self.index),
+            columns => columns.fields(self.index, self.scratch.buffer()),
+        }
     }
 
     /// Bytes of the entry's names and values.
     #[inline]
     pub fn size(&mut self) -> u64 {
-        self.view.as_ref().expect(PLACED).size(self.index, &mut self.scratch)
+        self.fields().size()
     }
 
     fn lower_bound(&mut self, id: Id) -> Option<usize> {
         let block = self.log.block_reaching(id)?;
-        let starts_within = self.log.blocks[block].first < id;
-        let view = self.enter(block);
-        Some(if starts_within { view.lower_bound(id) } else { 0 })
+        let log = self.log;
+        Some(log.index_reaching(block, self.enter(block), id))
     }
 
+    #[inline]
     fn enter(&mut self, block: usize) -> &View<'a> {
         if block != self.block {
             (self.block, self.index, self.view) = (block, 0, None);

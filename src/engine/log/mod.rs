@@ -12,12 +12,13 @@ mod stored;
 mod tidy;
 mod tombstones;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use self::block::{Block, Data};
+use self::block::{Block, Data, View};
 pub use self::cursor::Cursor;
 use self::ranks::Ranks;
 pub use self::stored::{Part, StoredBlock, StoredRows, Trust};
@@ -47,6 +48,8 @@ struct Shelf {
     ranks: OnceCell<Ranks>,
     /// A trim does not decompress the first block just to learn the size of what it drops.
     overcounted: bool,
+    /// The block and index last searched for. A reader mostly goes on where it stopped.
+    finger: Cell<(usize, usize)>,
     sealed_bytes: usize,
     sealed_raw_bytes: usize,
     chores: Chores,
@@ -96,6 +99,7 @@ impl Log {
         self.blocks.len()
     }
 
+    #[inline]
     pub fn cursor(&self) -> Cursor<'_> {
         Cursor::new(self)
     }
@@ -124,6 +128,7 @@ impl Log {
     }
 
     /// Whether some entry is at or below `id`.
+    #[inline]
     pub fn starts_by(&self, id: Id) -> bool {
         self.blocks
             .front()
@@ -131,6 +136,7 @@ impl Log {
     }
 
     /// Whether some entry is above `id`.
+    #[inline]
     pub fn goes_past(&self, id: Id) -> bool {
         self.blocks.back().is_some_and(|block| block.last > id) && self.last_id() > Some(id)
     }
@@ -139,7 +145,11 @@ impl Log {
     pub fn count_below(&self, id: Id) -> u64 {
         let Some(at) = self.block_reaching(id) else { return self.len };
         let block = &self.blocks[at];
-        let within = if block.first < id { block.dead.live_before(block.view().lower_bound(id)) } else { 0 };
+        let within = if block.first < id {
+            block.dead.live_before(self.index_reaching(at, &block.view(), id))
+        } else {
+            0
+        };
         let earlier = match &self.shelf {
             Some(shelf) if at > 0 => shelf.ranks.get_or_init(|| self.build_ranks()).before(at),
             _ => 0,
@@ -335,11 +345,34 @@ impl Log {
     #[inline]
     fn block_reaching(&self, id: Id) -> Option<usize> {
         let last = self.blocks.back().filter(|last| last.last >= id)?;
-        Some(if last.first <= id {
-            self.blocks.len() - 1
-        } else {
-            self.blocks.partition_point(|block| block.last < id)
+        if last.first <= id {
+            return Some(self.blocks.len() - 1);
+        }
+        let finger = self.finger().0;
+        Some(match self.blocks.get(finger) {
+            Some(block) if block.first <= id && id <= block.last => finger,
+            _ => self.blocks.partition_point(|block| block.last < id),
         })
+    }
+
+    /// The first index in the block at `at` whose ID is at or above `id`, which the block reaches.
+    #[inline]
+    fn index_reaching(&self, at: usize, view: &View, id: Id) -> usize {
+        let (block, (finger_at, near)) = (&self.blocks[at], self.finger());
+        let index = match (finger_at == at && near + 1 < block.len.into()).then(|| view.id(near).cmp(&id)) {
+            _ if id <= block.first => 0,
+            _ if id == block.last => usize::from(block.len) - 1,
+            Some(Ordering::Equal) => near,
+            Some(Ordering::Less) if view.id(near + 1) >= id => near + 1,
+            _ => view.lower_bound(id),
+        };
+        self.shelf.iter().for_each(|shelf| shelf.finger.set((at, index)));
+        index
+    }
+
+    #[inline]
+    fn finger(&self) -> (usize, usize) {
+        self.shelf.as_ref().map_or((0, 0), |shelf| shelf.finger.get())
     }
 
     fn block_holding_nth(&self, mut count: u64) -> (&Block, u64) {

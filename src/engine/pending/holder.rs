@@ -31,6 +31,13 @@ impl Holder {
         }
     }
 
+    /// Counts the records that follow `first` up to `last`, above which the group has none.
+    pub fn gain_last(&mut self, count: u64, first: Id, last: Id) {
+        self.count += count;
+        self.spans.truncate(self.spans.partition_point(|span| span.0 <= first));
+        self.spans.last_mut().expect("a span covers the first record").1 = last;
+    }
+
     #[inline]
     pub fn lose(&mut self, count: u64) {
         self.count -= count;

@@ -152,7 +152,7 @@ impl Pending {
         self.count(at, &record, old_owner);
         if let Some(old) = old {
             self.uncount((old.owner, old.is_waiting), 1);
-            self.disown(old_owner.filter(|_| old_owner != record.owner));
+            self.disown(old_owner.filter(|_| old_owner != record.owner), 1);
         }
         old
     }
@@ -183,16 +183,41 @@ impl Pending {
         self.released += u64::from(record.owner.is_none());
     }
 
+    /// Stores a copy of `record` under each of the IDs, which ascend, and tells `displaced` of any former owners.
     #[inline]
-    pub fn remove(&mut self, id: Id) -> Option<Record> {
-        let (at, place) = self.find(id)?;
+    pub fn put_each(&mut self, mut ids: &[Id], record: Record, mut displaced: impl FnMut(Slot)) {
+        while let Some(&id) = ids.split_off_first() {
+            self.put(Record { id, ..record }).and_then(|old| old.owner).into_iter().for_each(&mut displaced);
+            let page = &mut self.pages.back_mut().expect("a record was just stored").page;
+            let Some(owner) = record.owner.filter(|_| !ids.is_empty() && page.id(page.places() - 1) == id)
+            else {
+                continue;
+            };
+            if let Some(run @ [.., last]) = ids.split_off(..page.repeat_last(ids)) {
+                self.holders[owner as usize].gain_last(run.len() as u64, id, *last);
+                self.len += run.len() as u64;
+                self.busy += if record.is_busy() { run.len() as u64 } else { 0 };
+            }
+        }
+    }
+
+    /// Removes the first ID's record, if it has one, with as many of the next IDs' as lie right after it and are
+    /// alike. Takes those IDs off the list, and returns them with the first record.
+    #[inline]
+    pub fn remove_run<'a>(&mut self, ids: &mut &'a [Id]) -> Option<(&'a [Id], Record)> {
+        let Some((at, place)) = self.find(*ids.first()?) else {
+            ids.split_off_first();
+            return None;
+        };
         let page = &mut self.pages[at].page;
         let record = page.record(place);
-        page.remove(place);
-        self.uncount((record.owner, record.is_waiting), 1);
+        let count = if ids.len() == 1 || page.may_have_lanes() { 1 } else { page.run_of(place, ids) };
+        page.remove(place, count);
+        self.finger.set((at, place + count - 1));
+        self.uncount((record.owner, record.is_waiting), count as u64);
         self.settle(at);
-        self.disown(record.owner);
-        Some(record)
+        self.disown(record.owner, count as u64);
+        ids.split_off(..count).map(|run| (run, record))
     }
 
     /// Removes all of a consumer's records, whole pages at a time where it can.
@@ -228,7 +253,7 @@ impl Pending {
         for place in page.live_from(0) {
             let state = self.pages[at].page.state(place);
             if state.0 == Some(owner) {
-                self.pages[at].page.remove(place);
+                self.pages[at].page.remove(place, 1);
                 self.uncount(state, 1);
             }
         }
@@ -246,10 +271,10 @@ impl Pending {
     }
 
     #[inline]
-    fn disown(&mut self, owner: Option<Slot>) {
+    fn disown(&mut self, owner: Option<Slot>, count: u64) {
         let Some(owner) = owner else { return };
         let holder = &mut self.holders[owner as usize];
-        holder.lose(1);
+        holder.lose(count);
         if holder.is_stale() {
             self.recover_spans(owner);
         }
@@ -275,7 +300,8 @@ impl Pending {
     fn find(&self, id: Id) -> Option<(usize, usize)> {
         let (at, place) = self.finger.get();
         let near = self.pages.get(at).and_then(|Fenced { page, .. }| {
-            [place + 1, place].into_iter().find(|&place| place < page.places() && page.id(place) == id)
+            let holds = |place| (place < page.places() && page.id(place) == id).then_some(place);
+            holds(place + 1).or_else(|| holds(place))
         });
         let (at, place) = match near {
             Some(place) => (at, place),

@@ -8,7 +8,7 @@
 
 use std::cell::Cell;
 
-use super::record::{COLUMNS, MS, Queue, Record, SEQ, STATE, Slot};
+use super::record::{COLUMNS, LANE, MS, Queue, Record, SEQ, STATE, Slot};
 use crate::engine::id::Id;
 use crate::engine::memory::allocated;
 
@@ -21,6 +21,7 @@ const MASKS: [u64; 9] =
 pub struct Page {
     /// A removed record keeps its place until the page is packed again.
     live: u128,
+    count: u8,
     bases: [u64; COLUMNS],
     widths: [u8; COLUMNS],
     stride: u8,
@@ -41,8 +42,11 @@ impl Page {
             }
             floors = Queue::ALL.map(|queue| floors[queue as usize].min(record.key(queue)));
         }
-        let widths: [u8; COLUMNS] =
+        let mut widths: [u8; COLUMNS] =
             std::array::from_fn(|at| (u64::BITS - (highs[at] - lows[at]).leading_zeros()).div_ceil(8) as u8);
+        // A page that is still filling would soon have to be packed again for want of room for its IDs.
+        (widths[MS], widths[SEQ]) =
+            (widths[MS].max(1), widths[SEQ].max(if highs[SEQ] >= 128 { 2 } else { 1 }));
         // Values mostly rise, but some room below spares a repack for each one that falls.
         let bases = std::array::from_fn(|at| {
             let mask = MASKS[usize::from(widths[at])];
@@ -53,6 +57,7 @@ impl Page {
         let live = u128::MAX >> (CAPACITY - records.len());
         let mut page = Page {
             live,
+            count: records.len() as u8,
             bases,
             widths,
             stride,
@@ -60,12 +65,12 @@ impl Page {
             cells,
             floors: floors.map(Cell::new),
         };
-        records.iter().enumerate().for_each(|(place, record)| page.write(place, record.to_columns()));
+        records.iter().enumerate().for_each(|(place, record)| page.write_last(place, &record.to_columns()));
         page
     }
 
     pub fn count(&self) -> usize {
-        self.live.count_ones() as usize
+        self.count.into()
     }
 
     /// Places taken, by removed records too.
@@ -121,12 +126,30 @@ impl Page {
 
     #[inline]
     pub fn record(&self, place: usize) -> Record {
-        let mut at = place * usize::from(self.stride);
-        Record::from_columns(std::array::from_fn(|column| {
-            let value = self.cell(at, column);
+        let (mut at, mut columns) = (place * usize::from(self.stride), [0; COLUMNS]);
+        for (column, value) in columns.iter_mut().enumerate() {
+            *value = self.cell(at, column);
             at += usize::from(self.widths[column]);
-            value
-        }))
+        }
+        Record::from_columns(columns)
+    }
+
+    /// Whether any record may have a lane.
+    pub fn may_have_lanes(&self) -> bool {
+        self.widths[LANE] > 0 || self.bases[LANE] > 0
+    }
+
+    /// How many of the IDs are those of the live records from `place` on, all in the state of the first.
+    #[inline]
+    pub fn run_of(&self, place: usize, ids: &[Id]) -> usize {
+        let live = &ids[..ids.len().min((self.live >> place).trailing_ones() as usize)];
+        let state = self.common_state().is_none().then(|| self.state(place));
+        (place..)
+            .zip(live)
+            .take_while(|&(place, &id)| {
+                self.id(place) == id && state.is_none_or(|state| self.state(place) == state)
+            })
+            .count()
     }
 
     /// The first place, live or not, whose ID is at or above `id`.
@@ -140,48 +163,99 @@ impl Page {
         low
     }
 
+    /// Removes `count` live records in a row.
     #[inline]
-    pub fn remove(&mut self, place: usize) {
-        self.live &= !(1 << place);
+    pub fn remove(&mut self, place: usize, count: usize) {
+        self.live &= !Self::bits(place, count);
+        self.count -= count as u8;
     }
 
-    /// Writes a record over the one with its ID, or after the last. Fails if the layout has no room for a value.
+    #[inline]
+    fn bits(place: usize, count: usize) -> u128 {
+        u128::MAX >> (CAPACITY - count) << place
+    }
+
+    /// Appends copies of the last record under the given IDs, for as long as they fit. Returns how many did.
+    pub fn repeat_last(&mut self, ids: &[Id]) -> usize {
+        let (start, stride) = (self.places(), usize::from(self.stride));
+        let count = ids
+            .iter()
+            .take(CAPACITY - start)
+            .take_while(|id| self.fits(MS, id.ms) && self.fits(SEQ, id.seq))
+            .count();
+        if count == 0 {
+            return 0;
+        }
+        let mut columns = self.record(start - 1).to_columns();
+        self.grow(count);
+        for (place, id) in (start..).zip(&ids[..count]) {
+            (columns[MS], columns[SEQ]) = (id.ms, id.seq);
+            let is_all_id = stride == usize::from(self.widths[MS] + self.widths[SEQ]);
+            self.write_last(place, &columns[..if is_all_id { 2 } else { COLUMNS }]);
+        }
+        count
+    }
+
+    #[inline]
+    fn fits(&self, column: usize, value: u64) -> bool {
+        value.wrapping_sub(self.bases[column]) <= MASKS[usize::from(self.widths[column])]
+    }
+
+    /// Adds live places at the end.
+    #[inline]
+    fn grow(&mut self, count: usize) {
+        self.live |= Self::bits(self.places(), count);
+        (self.len, self.count) = (self.len + count as u8, self.count + count as u8);
+        let (stride, len) = (usize::from(self.stride), self.places() * usize::from(self.stride) + PADDING);
+        if len > self.cells.capacity() {
+            let places = if self.places() <= CAPACITY / 8 { CAPACITY / 8 } else { CAPACITY };
+            self.cells.reserve_exact(places * stride + PADDING - self.cells.len());
+        }
+        self.cells.resize(len, 0);
+    }
+
+    /// Writes a record over the live one with its ID, or after the last. Fails if the layout has no room for a value.
     #[inline]
     pub fn try_put(&mut self, place: usize, record: &Record) -> bool {
         let columns = record.to_columns();
-        let fits = |column: usize| {
-            columns[column].wrapping_sub(self.bases[column]) <= MASKS[usize::from(self.widths[column])]
-        };
-        if place >= CAPACITY || !(0..COLUMNS).fold(true, |all, column| all & fits(column)) {
+        if place >= CAPACITY
+            || !(0..COLUMNS).fold(true, |all, column| all & self.fits(column, columns[column]))
+        {
             return false;
         }
         if place == self.places() {
-            self.len += 1;
-            self.cells.resize(self.cells.len() + usize::from(self.stride), 0);
-            if self.places() == CAPACITY {
-                self.cells.shrink_to_fit();
-            }
+            self.grow(1);
         }
-        self.write(place, columns);
-        self.live |= 1 << place;
+        let end = (place + 1) * usize::from(self.stride);
+        let next = *self.word(end);
+        self.write_last(place, &columns);
+        *self.word_mut(end) = next;
         true
     }
 
     #[inline]
-    fn cell(&self, at: usize, column: usize) -> u64 {
-        let word = u64::from_le_bytes(*self.cells[at..].first_chunk().expect("cells are padded"));
-        self.bases[column].wrapping_add(word & MASKS[usize::from(self.widths[column])])
+    fn word(&self, at: usize) -> &[u8; PADDING] {
+        self.cells[at..].first_chunk().expect("cells are padded")
     }
 
     #[inline]
-    fn write(&mut self, place: usize, columns: [u64; COLUMNS]) {
+    fn word_mut(&mut self, at: usize) -> &mut [u8; PADDING] {
+        self.cells[at..].first_chunk_mut().expect("cells are padded")
+    }
+
+    #[inline]
+    fn cell(&self, at: usize, column: usize) -> u64 {
+        self.bases[column]
+            .wrapping_add(u64::from_le_bytes(*self.word(at)) & MASKS[usize::from(self.widths[column])])
+    }
+
+    /// Writes whole words, and so spoils up to one word after the record.
+    #[inline]
+    fn write_last(&mut self, place: usize, columns: &[u64]) {
         let mut at = place * usize::from(self.stride);
-        for (column, value) in columns.into_iter().enumerate() {
-            let distance = value.wrapping_sub(self.bases[column]);
-            for byte in 0..self.widths[column] {
-                self.cells[at] = (distance >> (8 * byte)) as u8;
-                at += 1;
-            }
+        for (column, value) in columns.iter().enumerate() {
+            *self.word_mut(at) = value.wrapping_sub(self.bases[column]).to_le_bytes();
+            at += usize::from(self.widths[column]);
         }
     }
 }

@@ -53,6 +53,7 @@ pub(super) const COLUMNS: usize = 7;
 pub(super) const MS: usize = 0;
 pub(super) const SEQ: usize = 1;
 pub(super) const STATE: usize = 2;
+pub(super) const LANE: usize = 6;
 
 impl Record {
     /// The most deliveries counted, so that the count fits a reply.

@@ -20,11 +20,18 @@ impl Stream {
     /// A time before which [`Txn::catch_up`] has nothing to do, unless the stream changes.
     #[inline]
     pub fn deadline(&mut self, now: u64) -> u64 {
+        let is_plain = self.retention.edited().is_none()
+            && self.schedule.edited().is_none()
+            && self.dedup.edited().is_none();
+        self.roster.deadline().min(if is_plain { NEVER } else { self.own_deadline(now) })
+    }
+
+    fn own_deadline(&mut self, now: u64) -> u64 {
         let fires_at = match self.schedule.first() {
             Some(first) if first.due > now || self.next_fired(now).is_some() => first.due,
             _ => NEVER,
         };
-        self.roster.deadline().min(self.dedup.deadline()).min(self.limits_deadline(now)).min(fires_at)
+        self.dedup.deadline().min(self.limits_deadline(now)).min(fires_at)
     }
 
     /// The ID for the first scheduled entry, if it is due and there is room.
