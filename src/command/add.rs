@@ -155,7 +155,8 @@ pub(super) fn with_entry<T>(
     pairs: &[&[u8]],
     use_it: impl FnOnce(Fields) -> Outcome<T>,
 ) -> Outcome<T> {
-    with_batch(call, pairs.iter().step_by(2), pairs[1..].iter().step_by(2), |batch| {
+    let pairs = pairs.as_chunks::<2>().0;
+    with_batch(call, pairs.iter().map(|pair| &pair[0]), pairs.iter().map(|pair| &pair[1]), |batch| {
         let (names, values) = batch.lists();
         use_it(Fields { names, values })
     })

@@ -108,6 +108,7 @@ fn digits(text: &[u8]) -> Option<u64> {
 }
 
 /// A number as the server spells it: no plus sign, spaces or leading zeros.
+#[inline]
 pub fn integer(text: &[u8]) -> Option<i64> {
     match text {
         b"0" => Some(0),
@@ -195,7 +196,7 @@ pub fn id(text: &[u8]) -> Outcome<Id> {
     id_with(text, 0)
 }
 
-#[inline]
+#[inline(always)]
 pub fn ids(texts: &[&[u8]]) -> Outcome<IdList> {
     let mut ids = IdList::with_capacity(texts.len());
     for text in texts {

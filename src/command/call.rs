@@ -13,8 +13,14 @@ use crate::engine::stream::Stream;
 /// Buffers that outlive a call, so that the common commands allocate nothing.
 #[derive(Default)]
 pub struct Scratch {
-    journal: RefCell<(Vec<u8>, Report)>,
+    journal: RefCell<Journal>,
     pub(super) lists: RefCell<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct Journal {
+    record: Vec<u8>,
+    report: Report,
 }
 
 const KEPT_BYTES: usize = 16 << 10;
@@ -70,26 +76,31 @@ impl<'a> Call<'a> {
     pub(super) fn write<T>(&self, key: usize, plan: impl FnOnce(&mut Txn, bool) -> Outcome<T>) -> Outcome<T> {
         let (mut plan, mut outcome) = (Some(plan), None);
         self.server.write(key, &mut |stream, is_missing| {
-            let (now, (record, report)) = (self.server.now(), &mut *self.scratch.journal.borrow_mut());
-            let mut has_changed = false;
-            if stream.deadline(now) <= now && self.server.origin() == Origin::Client {
-                let is_blocked = |group: &[u8], consumer: &[u8]| {
-                    self.server.blocked_readers(key, group, Some(consumer)) > 0
-                };
-                Txn::run(stream, now, record, report, |txn| txn.catch_up(&is_blocked));
-                has_changed = self.publish(key, record);
-            }
+            let (now, journal) = (self.server.now(), &mut *self.scratch.journal.borrow_mut());
+            let has_caught_up = stream.deadline(now) <= now && self.take_step(key, stream, journal);
+            let Journal { record, report } = journal;
+            let recorded = self.server.has_audience().then_some(&mut *record);
             outcome =
-                plan.take().map(|plan| Txn::run(stream, now, record, report, |txn| plan(txn, is_missing)));
-            if is_missing && matches!(outcome, Some(Err(_))) {
-                record.clear();
-            }
-            has_changed |= self.publish(key, record);
-            let events = report.events;
-            report.reset(KEPT_IDS);
+                plan.take().map(|plan| Txn::run(stream, now, recorded, report, |txn| plan(txn, is_missing)));
+            report.has_changed &= !is_missing || matches!(outcome, Some(Ok(_)));
+            let has_changed = self.publish(key, journal) || has_caught_up;
+            let events = journal.report.events;
+            journal.report.reset(KEPT_IDS);
             has_changed.then_some(events)
         })?;
         outcome.expect("the server calls back once")
+    }
+
+    /// Catches up, unless the choices are made elsewhere. Says whether anything changed.
+    #[cold]
+    fn take_step(&self, key: usize, stream: &mut Stream, journal: &mut Journal) -> bool {
+        if self.server.origin() == Origin::Client {
+            let is_blocked =
+                |group: &[u8], consumer: &[u8]| self.server.blocked_readers(key, group, Some(consumer)) > 0;
+            let Journal { record, report } = journal;
+            Txn::run(stream, self.server.now(), Some(record), report, |txn| txn.catch_up(&is_blocked));
+        }
+        self.publish(key, journal)
     }
 
     /// Runs `plan` with the name of the group that follows the key.
@@ -119,16 +130,16 @@ impl<'a> Call<'a> {
 
     /// Says whether there was anything to replicate.
     #[inline]
-    fn publish(&self, key: usize, record: &mut Vec<u8>) -> bool {
-        if record.is_empty() {
-            return false;
+    fn publish(&self, key: usize, Journal { record, report }: &mut Journal) -> bool {
+        let has_changed = std::mem::take(&mut report.has_changed);
+        match &record[..] {
+            _ if !has_changed => {}
+            [] => self.server.replicate(key, Replication::Unheard),
+            record if self.is_verbatim.get() => self.server.replicate(key, Replication::Verbatim(record)),
+            record => self.server.replicate(key, Replication::Record(record)),
         }
-        self.server.replicate(
-            key,
-            if self.is_verbatim.get() { Replication::Verbatim(record) } else { Replication::Record(record) },
-        );
         recycle(record);
-        true
+        has_changed
     }
 }
 

@@ -1,13 +1,19 @@
 //! Error replies, as bytes: they may quote any name a client sent.
 
-use std::borrow::Cow;
-
 use crate::engine::group::BadPolicy;
 use crate::engine::plan::Refusal;
 
 /// The whole line, starting with its code.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Cow<'static, [u8]>);
+pub struct Error(Line);
+
+/// Two words, so that an `Outcome` travels in registers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Line {
+    Fixed(&'static str),
+    #[expect(clippy::box_collection)]
+    Made(Box<Vec<u8>>),
+}
 
 /// A command that fails has sent no part of a reply.
 pub type Outcome<T = ()> = Result<T, Error>;
@@ -21,7 +27,7 @@ impl Error {
     pub const TOO_LARGE: Error = Error::new("ERR Elements are too large to be stored");
 
     pub const fn new(line: &'static str) -> Error {
-        Error(Cow::Borrowed(line.as_bytes()))
+        Error(Line::Fixed(line))
     }
 
     /// Fills each `{}` with a client's text, as the server would: up to its first NUL, line breaks as spaces.
@@ -33,7 +39,7 @@ impl Error {
             let text = texts.next().into_iter().flat_map(|text| text.iter().take_while(|&&byte| byte != 0));
             line.extend(text.map(|&byte| if byte == b'\r' || byte == b'\n' { b' ' } else { byte }));
         }
-        Error(line.into())
+        Error(Line::Made(line.into()))
     }
 
     pub fn arity(command: &str) -> Error {
@@ -63,7 +69,10 @@ impl Error {
     }
 
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        match &self.0 {
+            Line::Fixed(line) => line.as_bytes(),
+            Line::Made(line) => line,
+        }
     }
 }
 
@@ -75,7 +84,7 @@ pub fn require(holds: bool, otherwise: &'static str) -> Outcome {
 
 impl From<String> for Error {
     fn from(line: String) -> Error {
-        Error(line.into_bytes().into())
+        Error(Line::Made(line.into_bytes().into()))
     }
 }
 

@@ -67,7 +67,8 @@ pub trait Reply {
     #[inline]
     fn fields(&self, fields: Fields) {
         self.array(2 * fields.names.len());
-        for (name, value) in fields.pairs() {
+        let Fields { mut names, mut values } = fields;
+        while let (Some(name), Some(value)) = (names.next(), values.next()) {
             self.bulk(name);
             self.bulk(value);
         }

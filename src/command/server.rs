@@ -28,6 +28,8 @@ pub enum Replication<'a> {
     Record(&'a [u8]),
     /// The command as it was sent, which has the same outcome as this record. The server may send either.
     Verbatim(&'a [u8]),
+    /// Only that something changed, when [`Server::has_audience`] said no.
+    Unheard,
 }
 
 /// What a blocked reader waits for on one key.
@@ -58,6 +60,10 @@ pub trait Server {
     fn read(&self, key: usize, look: &mut dyn FnMut(Option<&Stream>)) -> Outcome;
     /// Calls `change` once, unless the key holds another type.
     fn write(&self, key: usize, change: Writing) -> Outcome;
+    /// Whether anything could read a record of the next write.
+    fn has_audience(&self) -> bool {
+        true
+    }
     fn replicate(&self, key: usize, what: Replication);
     /// Takes note of a replicated record that could not be applied.
     fn report_divergence(&self, key: usize, cause: &Error);

@@ -188,7 +188,7 @@ impl Stream {
     fn change_group(&mut self, name: &[u8], change: &Change, report: &mut Report) -> Result<u64, Corrupt> {
         let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
         let after = self.roster.at(position).cursor();
-        report.events.widen(Scope::Group(position));
+        report.events.widen(Scope::Group(position as u32));
         if matches!(change, Change::SetCursor { .. }) {
             self.roster.note_unheld(position, &self.log);
         }

@@ -27,7 +27,12 @@ impl<'a> List<'a> {
     /// Appends the strings to `out` and returns their count.
     #[inline]
     pub fn write<'s>(out: &mut Vec<u8>, strings: impl IntoIterator<Item = &'s [u8]>) -> usize {
-        strings.into_iter().map(|string| put_string(out, string)).count()
+        let mut count = 0;
+        for string in strings {
+            put_string(out, string);
+            count += 1;
+        }
+        count
     }
 
     pub fn as_bytes(&self) -> &'a [u8] {

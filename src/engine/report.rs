@@ -26,7 +26,7 @@ pub enum Scope {
     #[default]
     Nobody,
     /// The group at this position.
-    Group(usize),
+    Group(u32),
     Everybody,
 }
 
@@ -65,6 +65,7 @@ impl Events {
 /// Kept between calls, so that the common ones allocate nothing.
 #[derive(Debug, Default)]
 pub struct Report {
+    pub has_changed: bool,
     pub events: Events,
     /// The entries given to a consumer, in order.
     pub delivered: Vec<Id>,

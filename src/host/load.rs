@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::api::{self, Context, ERR, OK, raw};
-use super::{compressor, data_type, drop_in, flavour, info, register, settings, timer};
+use super::{compressor, data_type, drop_in, events, flavour, info, register, settings, timer};
 
 const fn number(text: &str) -> c_int {
     match c_int::from_str_radix(text, 10) {
@@ -65,13 +65,14 @@ fn load(context: Context, argc: c_int) -> Result<(), &'static str> {
             options as c_int | flavour::detect(context).own_options(),
         )
     };
+    timer::register(context);
     step(data_type::register(context), "the type name xs-stream is taken")?;
     step(
         register::commands(context) && drop_in::register(context),
         "a command could not be registered; is its name taken?",
     )?;
     step(settings::register(context), "a setting that starts with 'xs.' is wrong")?;
-    step(info::register(context) && timer::register(context), "the server refused a callback")?;
+    step(info::register(context) && events::subscribe(context), "the server refused a callback")?;
     drop_in::apply(context);
     // Last, since a module that fails to load is unmapped.
     step(compressor::start(), "the compressor's thread could not be started")

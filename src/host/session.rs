@@ -8,7 +8,7 @@ use super::api::{self, Context, OK, Str, raw};
 use super::global::Global;
 use super::key::{Key, Purpose};
 use super::value::Value;
-use super::{blocking, compressor, convert, data_type, drop_in, flavour, info, settings, waiters};
+use super::{audience, blocking, compressor, convert, data_type, drop_in, flavour, info, settings, waiters};
 use crate::command::table::{self, Command};
 use crate::command::{
     Call, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing,
@@ -125,7 +125,7 @@ impl<'a> Session<'a> {
                     self.context,
                     name.bytes(),
                     &stream,
-                    Some(stream.group_at(position).name()),
+                    Some(stream.group_at(position as usize).name()),
                 ),
                 Scope::Everybody => blocking::wake(self.context, name.bytes(), &stream, None),
             }
@@ -215,11 +215,18 @@ impl Server for Session<'_> {
         Ok(())
     }
 
+    fn has_audience(&self) -> bool {
+        // The timer has no command to stand for its change.
+        matches!(self.caller, Caller::Timer) || audience::may_exist()
+    }
+
     fn replicate(&self, key: usize, what: Replication) {
         let context = self.context.raw();
         // SAFETY: the context is live; `sb` takes a string, bytes and their length, and the server copies the bytes.
         let status = unsafe {
             match what {
+                // The server drops it unread, and still counts a change towards its save points.
+                Replication::Unheard => api!(RedisModule_ReplicateVerbatim)(context),
                 Replication::Verbatim(_) if !self.is_creating.get() => {
                     api!(RedisModule_ReplicateVerbatim)(context)
                 }

@@ -63,7 +63,6 @@ pub fn register(context: Context) -> bool {
     SWITCHES.iter().all(register)
         // SAFETY: the context is that of the module's loading.
         && unsafe { api!(RedisModule_LoadConfigs)(context.raw()) } == OK
-        && context.subscribe(raw::REDISMODULE_EVENT_CONFIG, Some(server_config_changed))
 }
 
 unsafe extern "C" fn get(_name: *const c_char, switch: *mut c_void) -> c_int {
@@ -92,11 +91,6 @@ unsafe extern "C" fn apply(
     OK
 }
 
-extern "C" fn server_config_changed(
-    _: *mut raw::RedisModuleCtx,
-    _: raw::RedisModuleEvent,
-    _: u64,
-    _: *mut c_void,
-) {
+pub fn server_config_changed() {
     TRIM_STEP.store(0, Relaxed);
 }

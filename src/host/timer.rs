@@ -41,11 +41,9 @@ impl Budget {
     }
 }
 
-pub fn register(context: Context) -> bool {
+pub fn register(context: Context) {
     // SAFETY: the context is live; a detached one belongs to the module and is never freed.
     CONTEXT.set(unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(context.raw()) });
-    context.subscribe(raw::REDISMODULE_EVENT_CRON_LOOP, Some(cron))
-        && context.subscribe(raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, Some(role_changed))
 }
 
 /// Makes the timer fire no later than `time`.
@@ -92,11 +90,8 @@ unsafe extern "C" fn tick(context: *mut raw::RedisModuleCtx, _data: *mut c_void)
     fire_by(next_write.min(next_visit));
 }
 
-extern "C" fn role_changed(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
-    fire_by(0);
-}
-
-extern "C" fn cron(_: *mut raw::RedisModuleCtx, _: raw::RedisModuleEvent, _: u64, _: *mut c_void) {
+/// Runs with the server's periodic tasks.
+pub fn cron() {
     // The server's timers go by the wall clock, so one that was set before it stepped back is far too late.
     if ARMED.get().is_some_and(|armed| armed.1 > api::wall_clock_ms() + LONGEST_SLEEP_MS) {
         fire_by(0);

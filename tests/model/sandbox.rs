@@ -204,6 +204,7 @@ impl command::Server for Session<'_> {
 
     fn replicate(&self, key: usize, what: Replication) {
         let (record, verbatim) = match what {
+            Replication::Unheard => unreachable!("the sandbox always listens"),
             Replication::Record(record) => (record, None),
             Replication::Verbatim(record) => {
                 assert!(!self.has_sent_verbatim.replace(true), "a command was replicated twice");

@@ -4,6 +4,7 @@
 pub mod support;
 
 mod acl;
+mod audience;
 mod blocking;
 mod blocking_keys;
 mod catalogue;

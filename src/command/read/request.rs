@@ -54,6 +54,7 @@ fn group_only(is_group: bool, option: &str) -> Outcome {
 }
 
 impl<'a> Request<'a> {
+    #[inline]
     pub fn parse(words: &'a [&'a [u8]], is_group: bool, now: u64) -> Outcome<Self> {
         let (mut args, mut request) = (Args(&words[1..]), Request::default());
         while !args.flag("STREAMS", 1) {

@@ -21,18 +21,18 @@ use super::stream::Stream;
 /// One call's changes to one stream, which become one record.
 pub struct Txn<'a> {
     stream: &'a mut Stream,
-    record: &'a mut Vec<u8>,
+    record: Option<&'a mut Vec<u8>>,
     report: &'a mut Report,
     now: u64,
 }
 
 impl<'a> Txn<'a> {
-    /// Runs `plan`, appending what it commits to `record`.
+    /// Runs `plan`, appending what it commits to `record` if there is one.
     #[inline]
     pub fn run<T>(
         stream: &'a mut Stream,
         now: u64,
-        record: &'a mut Vec<u8>,
+        record: Option<&'a mut Vec<u8>>,
         report: &'a mut Report,
         plan: impl FnOnce(&mut Txn) -> T,
     ) -> T {
@@ -67,7 +67,8 @@ impl<'a> Txn<'a> {
         let changed =
             self.stream.apply(&effect, Trust::None, self.report).expect("a planned effect fits its stream");
         if changed > 0 {
-            effect.append_to(self.record);
+            self.report.has_changed = true;
+            self.record.iter_mut().for_each(|record| effect.append_to(record));
         }
         changed
     }

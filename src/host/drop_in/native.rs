@@ -55,7 +55,7 @@ fn last_id(context: Context, key: Str) -> Outcome<Id> {
 
 /// Says whether it replied. `after` has the ID that each key of a plain read was waiting after.
 pub fn resume(context: Context, argv: &[Str], route: &Route, after: &[Id]) -> Outcome<bool> {
-    let ids: Vec<_> = after.iter().map(|id| OwnedStr::new(id.text(&mut [0; _]))).collect();
+    let ids: Vec<_> = after.iter().map(|id| OwnedStr::new(id.to_string().as_bytes())).collect();
     let mut args = argv[1..].to_vec();
     for (word, id) in args.iter_mut().rev().zip(ids.iter().rev()).filter(|pair| pair.0.bytes() == b"$") {
         *word = id.borrow();
