@@ -59,6 +59,7 @@ pub fn create(call: &Call) -> Outcome {
         require(stream.group(name).is_none(), "BUSYGROUP Consumer Group name already exists")?;
         check_cursor(stream, name, cursor, options.force)?;
         let entries_read = options.entries_read(stream);
+        call.allow_verbatim();
         if is_missing {
             txn.commit(Effect::Create);
         }
@@ -100,7 +101,10 @@ pub fn destroy(call: &Call) -> Outcome {
     let destroyed = call.write(2, |txn, is_missing| match txn.stream().group(name) {
         _ if is_missing => Err(NEEDS_KEY),
         None => Ok(0),
-        Some(_) => Ok(txn.commit(Effect::DestroyGroup { name })),
+        Some(_) => {
+            call.allow_verbatim();
+            Ok(txn.commit(Effect::DestroyGroup { name }))
+        }
     })?;
     call.reply.count(destroyed);
     Ok(())
@@ -121,6 +125,9 @@ pub fn delete_consumer(call: &Call) -> Outcome {
     let held = in_group(call, |txn, name| {
         let group = txn.group(name);
         let held = group.consumers().find(consumer).map_or(0, |slot| group.pending().held_by(slot));
+        if !group.policy().has_lease() {
+            call.allow_verbatim();
+        }
         txn.change(name, Change::RemoveConsumer { consumer, at: txn.now() });
         Ok(held)
     })?;

@@ -1,6 +1,6 @@
 //! A stream's groups, and what holds for them together.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use super::format::format_struct;
 use super::group::Group;
@@ -30,6 +30,8 @@ struct Members {
     /// In order of name. Boxed, so that making room for a new one moves little.
     #[expect(clippy::vec_box)]
     groups: Vec<Box<Group>>,
+    /// The group last found, which a command asks for several times.
+    finger: Cell<usize>,
     /// Where some group's cursor has passed by delivering, in order and apart from each other.
     delivered: Vec<Span>,
     /// No group's deadline is before it.
@@ -56,7 +58,11 @@ impl Roster {
 
     #[inline]
     pub fn position(&self, name: &[u8]) -> Result<usize, usize> {
-        self.groups().binary_search_by(|group| group.name().cmp(name))
+        let Members { groups, finger, .. } = self.0.as_deref().ok_or(0usize)?;
+        if groups.get(finger.get()).is_some_and(|group| group.name() == name) {
+            return Ok(finger.get());
+        }
+        groups.binary_search_by(|group| group.name().cmp(name)).inspect(|&position| finger.set(position))
     }
 
     pub fn at(&self, position: usize) -> &Group {

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use super::api::{self, Context, ERR, OK, raw};
-use super::{compressor, data_type, drop_in, events, flavour, info, register, settings, timer};
+use super::{compressor, data_type, drop_in, events, flavour, info, read_ahead, register, settings, timer};
 
 const fn number(text: &str) -> c_int {
     match c_int::from_str_radix(text, 10) {
@@ -75,5 +75,5 @@ fn load(context: Context, argc: c_int) -> Result<(), &'static str> {
     step(info::register(context) && events::subscribe(context), "the server refused a callback")?;
     drop_in::apply(context);
     // Last, since a module that fails to load is unmapped.
-    step(compressor::start(), "the compressor's thread could not be started")
+    step(compressor::start() && read_ahead::start(), "a background thread could not be started")
 }

@@ -21,6 +21,7 @@ mod global;
 mod info;
 mod key;
 mod load;
+mod read_ahead;
 mod register;
 mod reply;
 mod session;

@@ -13,12 +13,18 @@ fn under_traffic<T>(server: &Server, change: impl FnOnce() -> T) -> T {
     let go_on = || {
         let (started, target) = (std::time::Instant::now(), rounds.load(Relaxed) + 300);
         // The server's periodic task, which notices that nobody listens, runs every 100 ms.
-        wait_until("the traffic has run", || rounds.load(Relaxed) > target && started.elapsed().as_millis() > 350);
+        wait_until("the traffic has run", || {
+            rounds.load(Relaxed) > target && started.elapsed().as_millis() > 350
+        });
     };
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Relaxed) && rounds.fetch_add(1, Relaxed) < 1_000_000 {
-                client.all_ok(["XS.ADD s * a 1", "XS.ADD s * a 2", "XS.READGROUP GROUP g c COUNT 1 STREAMS s >"]);
+                client.all_ok([
+                    "XS.ADD s * a 1",
+                    "XS.ADD s * a 2",
+                    "XS.READGROUP GROUP g c COUNT 1 STREAMS s >",
+                ]);
             }
         });
         go_on();

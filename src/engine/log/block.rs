@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::cache;
+use super::cache::{self, Scratch};
 use super::tombstones::Tombstones;
 use crate::engine::codec::{Packed, Unpacked};
 use crate::engine::fields::Fields;
@@ -83,7 +83,7 @@ impl Block {
 
     /// A tail holding the live entries of the given blocks, if they have any.
     pub fn gather<'a>(parts: impl IntoIterator<Item = (View<'a>, &'a Block)>) -> Option<Block> {
-        let (mut gathered, mut scratch) = (None, Vec::new());
+        let (mut gathered, mut scratch) = (None, Scratch::default());
         for (view, part) in parts {
             for index in part.live_indexes() {
                 let (id, fields) = (view.id(index), view.fields(index, &mut scratch));
@@ -120,11 +120,11 @@ impl Block {
     }
 
     #[inline]
-    pub fn view_with(&self, unpack: impl FnOnce(&Arc<Packed>) -> Rc<Unpacked>) -> View<'_> {
+    pub fn view_with(&self, unpack: impl FnOnce(&Arc<Packed>) -> View<'static>) -> View<'_> {
         match &self.data {
             Data::Tail(rows) => View::Rows(rows),
             Data::Sealed(Sealed::Raw(rows)) => View::Rows(rows),
-            Data::Sealed(Sealed::Packed(packed)) => View::Columns(unpack(packed)),
+            Data::Sealed(Sealed::Packed(packed)) => unpack(packed),
         }
     }
 
@@ -134,14 +134,23 @@ impl Block {
 
     /// Adds up the live entries' names and values.
     pub fn measure(&self, view: &View) -> u64 {
-        let mut scratch = Vec::new();
+        let mut scratch = Scratch::default();
         self.live_indexes().map(|index| view.size(index, &mut scratch)).sum()
     }
 
+    /// Says whether the entry was live.
     #[inline]
-    pub fn kill(&mut self, index: usize) {
+    pub fn kill(&mut self, index: usize) -> bool {
+        let was_live = !self.dead.is_dead(index);
         self.dead.set(index, self.len.into());
-        self.live -= 1;
+        self.live -= u16::from(was_live);
+        was_live
+    }
+
+    /// Deletes the `count` oldest live entries, of which there must be more.
+    pub fn kill_oldest(&mut self, count: usize) {
+        self.dead.set_before(self.dead.nth_live(count), self.len.into());
+        self.live -= count as u16;
     }
 
     /// Whether enough is deleted, by count or by size, to pay for a rewrite.
@@ -171,52 +180,66 @@ impl Block {
 }
 
 /// A block's entries, ready to read by index.
+#[derive(Clone)]
 pub enum View<'a> {
     Rows(&'a Rows),
+    ReadAhead(Rc<Rows>),
     Columns(Rc<Unpacked>),
+}
+
+/// The two ways in which a view holds its entries.
+enum Form<'a> {
+    Rows(&'a Rows),
+    Columns(&'a Unpacked),
 }
 
 impl View<'_> {
     #[inline]
-    pub fn id(&self, index: usize) -> Id {
+    fn form(&self) -> Form<'_> {
         match self {
-            View::Rows(rows) => rows.id(index),
-            View::Columns(columns) => columns.id(index),
+            View::Rows(rows) => Form::Rows(rows),
+            View::ReadAhead(rows) => Form::Rows(rows),
+            View::Columns(columns) => Form::Columns(columns),
+        }
+    }
+
+    #[inline]
+    pub fn id(&self, index: usize) -> Id {
+        match self.form() {
+            Form::Rows(rows) => rows.id(index),
+            Form::Columns(columns) => columns.id(index),
         }
     }
 
     pub fn lower_bound(&self, id: Id) -> usize {
-        match self {
-            View::Rows(rows) => rows.lower_bound(id),
-            View::Columns(columns) => columns.lower_bound(id),
+        match self.form() {
+            Form::Rows(rows) => rows.lower_bound(id),
+            Form::Columns(columns) => columns.lower_bound(id),
         }
     }
 
     #[inline]
-    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Vec<u8>) -> Fields<'a> {
-        match self {
-            View::Rows(rows) => rows.fields(index),
-            View::Columns(columns) => columns.fields(index, scratch).expect(CHECKED),
+    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Fields<'a> {
+        match self.form() {
+            Form::Rows(rows) => rows.fields(index),
+            Form::Columns(columns) => columns.fields(index, scratch.buffer()).expect(CHECKED),
         }
     }
 
     #[inline]
-    pub fn size(&self, index: usize, scratch: &mut Vec<u8>) -> u64 {
-        match self {
-            View::Rows(rows) => rows.fields(index).size(),
-            View::Columns(columns) => columns.size(index, scratch).expect(CHECKED),
-        }
+    pub fn size(&self, index: usize, scratch: &mut Scratch) -> u64 {
+        self.fields(index, scratch).size()
     }
 
     /// Clears `keep` for each entry whose first value under `name` is missing or fails the test.
     pub fn retain(&self, name: &[u8], test: &mut dyn FnMut(&[u8]) -> bool, keep: &mut [bool]) {
-        match self {
-            View::Rows(rows) => {
+        match self.form() {
+            Form::Rows(rows) => {
                 for (index, keep) in keep.iter_mut().enumerate() {
                     *keep = *keep && rows.fields(index).value(name).is_some_and(&mut *test);
                 }
             }
-            View::Columns(columns) => columns.retain(name, test, keep).expect(CHECKED),
+            Form::Columns(columns) => columns.retain(name, test, keep).expect(CHECKED),
         }
     }
 }

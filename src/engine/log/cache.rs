@@ -5,24 +5,53 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::block::CHECKED;
+use super::block::{Block, CHECKED, View};
 use crate::engine::codec::{self, Packed, Unpacked};
+use crate::engine::rows::Rows;
 
 const BUDGET_BYTES: usize = 8 << 20;
+/// Once the block after next is missing, this many are asked for, so that the other thread is woken only now and then.
+const READ_AHEAD_BLOCKS: usize = 5;
+const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
+/// A larger block holds one huge entry, and would flush the cache.
+const MOST_READ_AHEAD_BYTES: u32 = 256 << 10;
+
+/// Runs requests somewhere else, each once, and hands back the results.
+pub trait ReadAhead {
+    fn request(&self, request: Request);
+    fn collect(&self) -> Option<Decoded>;
+}
+
+pub struct Request(Arc<Packed>);
+pub struct Decoded(Arc<Packed>, Rows);
+
+impl Request {
+    pub fn run(self) -> Decoded {
+        let columns = Unpacked::open(self.0.clone()).expect(CHECKED);
+        let (mut rows, mut scratch) = (Rows::default(), Vec::new());
+        (0..columns.len()).for_each(|index| {
+            rows.push(columns.id(index), columns.fields(index, &mut scratch).expect(CHECKED))
+        });
+        Decoded(self.0, rows)
+    }
+}
 
 struct Slot {
-    unpacked: Rc<Unpacked>,
+    /// Keeps the block's address from coming to mean another.
+    _block: Arc<Packed>,
+    view: View<'static>,
     bytes: usize,
     used: bool,
 }
 
-/// A slot keeps its block alive, so the block's address cannot come to mean another.
 #[derive(Default)]
 struct Cache {
     slots: HashMap<*const Packed, Slot>,
     arrivals: VecDeque<*const Packed>,
+    read_ahead: Option<Box<dyn ReadAhead>>,
+    requested: HashSet<*const Packed>,
     stats: Stats,
 }
 
@@ -40,7 +69,7 @@ thread_local! {
 
 /// Room to spell out a compressed entry, handed from one reader to the next.
 #[derive(Default)]
-pub(super) struct Scratch(Vec<u8>);
+pub struct Scratch(Vec<u8>);
 
 impl Scratch {
     const MOST_KEPT_BYTES: usize = 16 << 10;
@@ -64,14 +93,49 @@ impl Drop for Scratch {
 }
 
 impl Cache {
-    fn insert(&mut self, key: *const Packed, unpacked: Unpacked) -> Rc<Unpacked> {
-        let bytes = unpacked.heap_size();
+    fn insert(&mut self, block: Arc<Packed>, view: View<'static>, bytes: usize) {
         while self.stats.bytes + bytes > BUDGET_BYTES && self.inspect_oldest() {}
-        let unpacked = Rc::new(unpacked);
-        self.slots.insert(key, Slot { unpacked: unpacked.clone(), bytes, used: true });
-        self.arrivals.push_back(key);
+        self.arrivals.push_back(Arc::as_ptr(&block));
+        self.slots.insert(Arc::as_ptr(&block), Slot { _block: block, view, bytes, used: true });
         self.stats.bytes += bytes;
-        unpacked
+    }
+
+    fn collect(&mut self) {
+        while !self.requested.is_empty()
+            && let Some(Decoded(block, rows)) = self.read_ahead.as_ref().and_then(|it| it.collect())
+        {
+            self.requested.remove(&Arc::as_ptr(&block));
+            if !self.slots.contains_key(&Arc::as_ptr(&block)) {
+                let bytes = rows.heap_size();
+                self.insert(block, View::ReadAhead(Rc::new(rows)), bytes);
+            }
+        }
+    }
+
+    #[inline]
+    fn hit(&mut self, packed: &Arc<Packed>) -> Option<View<'static>> {
+        let slot = self.slots.get_mut(&Arc::as_ptr(packed))?;
+        slot.used = true;
+        self.stats.hits += 1;
+        Some(slot.view.clone())
+    }
+
+    #[inline(never)]
+    fn fetch(&mut self, packed: &Arc<Packed>) -> View<'static> {
+        self.collect();
+        self.hit(packed).unwrap_or_else(|| {
+            self.stats.misses += 1;
+            let columns = Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
+            self.insert(packed.clone(), View::Columns(columns.clone()), columns.heap_size());
+            View::Columns(columns)
+        })
+    }
+
+    /// A block that is neither cached nor on its way.
+    fn missing<'a>(&self, block: &'a Block) -> Option<&'a Arc<Packed>> {
+        block.packed().filter(|&packed| {
+            !self.slots.contains_key(&Arc::as_ptr(packed)) && !self.requested.contains(&Arc::as_ptr(packed))
+        })
     }
 
     /// Evicts the oldest slot, or gives it a second chance if it was used since its last inspection.
@@ -88,26 +152,47 @@ impl Cache {
     }
 }
 
-pub(super) fn get(packed: &Arc<Packed>) -> Rc<Unpacked> {
+pub fn read_ahead_with(read_ahead: Box<dyn ReadAhead>) {
+    CACHE.with_borrow_mut(|cache| cache.read_ahead = Some(read_ahead));
+}
+
+pub(super) fn get(packed: &Arc<Packed>) -> View<'static> {
+    CACHE.with_borrow_mut(|cache| cache.hit(packed).unwrap_or_else(|| cache.fetch(packed)))
+}
+
+/// Asks for the blocks that lie `ahead` of a reader, if the one `behind` it shows that it has come from there.
+#[cold]
+pub(super) fn read_ahead<'a>(behind: &Block, ahead: impl Iterator<Item = &'a Block> + Clone) {
     CACHE.with_borrow_mut(|cache| {
-        if let Some(slot) = cache.slots.get_mut(&Arc::as_ptr(packed)) {
-            slot.used = true;
-            cache.stats.hits += 1;
-            return slot.unpacked.clone();
+        let ahead = ahead.take(READ_AHEAD_BLOCKS).filter(|block| block.row_bytes <= MOST_READ_AHEAD_BYTES);
+        if cache.missing(behind).is_some()
+            || ahead.clone().take(2).all(|block| cache.missing(block).is_none())
+        {
+            return;
         }
-        cache.stats.misses += 1;
-        cache.insert(Arc::as_ptr(packed), Unpacked::open(packed.clone()).expect(CHECKED))
-    })
+        cache.collect();
+        for block in ahead {
+            if let Some((read_ahead, packed)) = cache.read_ahead.as_ref().zip(cache.missing(block))
+                && cache.requested.len() < MOST_REQUESTS_OUT
+            {
+                read_ahead.request(Request(packed.clone()));
+                cache.requested.insert(Arc::as_ptr(packed));
+            }
+        }
+    });
 }
 
 /// Drops the blocks that were not used since the last call.
 pub fn age() {
     CACHE.with_borrow_mut(|cache| {
+        cache.collect();
         for _ in 0..cache.arrivals.len() {
             cache.inspect_oldest();
         }
         if cache.arrivals.is_empty() {
-            *cache = Cache { stats: cache.stats, ..Cache::default() };
+            cache.slots.shrink_to_fit();
+            cache.arrivals.shrink_to_fit();
+            cache.requested.shrink_to_fit();
             SPARE_BUFFER.take();
             codec::release_thread_state();
         }

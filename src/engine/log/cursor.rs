@@ -2,7 +2,7 @@
 
 use super::Log;
 use super::block::View;
-use super::cache::Scratch;
+use super::cache::{self, Scratch};
 use crate::engine::fields::Fields;
 use crate::engine::id::Id;
 
@@ -13,6 +13,7 @@ pub struct Cursor<'a> {
     pub(super) index: usize,
     view: Option<View<'a>>,
     scratch: Scratch,
+    is_retreating: bool,
 }
 
 const PLACED: &str = "the cursor is on an entry";
@@ -20,7 +21,7 @@ const PLACED: &str = "the cursor is on an entry";
 impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn new(log: &'a Log) -> Self {
-        Cursor { log, block: 0, index: 0, view: None, scratch: Scratch::default() }
+        Cursor { log, block: 0, index: 0, view: None, scratch: Scratch::default(), is_retreating: false }
     }
 
     /// Moves to the first entry at or above `id`.
@@ -75,14 +76,27 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn retreat(&mut self) -> Option<Id> {
+        self.is_retreating = true;
         self.back_from(self.index)
     }
 
     #[inline]
     pub fn fields(&mut self) -> Fields<'_> {
-        match self.view.as_ref().expect(PLACED) {
-            View::Rows(rows) => rows.fields(self.index),
-            columns => columns.fields(self.index, self.scratch.buffer()),
+        let view = self.view.as_ref().expect(PLACED);
+        // Whoever reads a whole block passes its middle once, and few others do.
+        if !matches!(view, View::Rows(_)) && self.index == usize::from(self.log.blocks[self.block].len / 2) {
+            self.read_ahead();
+        }
+        view.fields(self.index, &mut self.scratch)
+    }
+
+    fn read_ahead(&self) {
+        let (earlier, later) =
+            (self.log.blocks.range(..self.block).rev(), self.log.blocks.range(self.block + 1..));
+        if self.is_retreating {
+            later.take(1).for_each(|behind| cache::read_ahead(behind, earlier.clone()));
+        } else {
+            earlier.take(1).for_each(|behind| cache::read_ahead(behind, later.clone()));
         }
     }
 

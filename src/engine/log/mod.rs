@@ -19,6 +19,7 @@ use std::collections::VecDeque;
 use smallvec::SmallVec;
 
 use self::block::{Block, Data, View};
+use self::cache::Scratch;
 pub use self::cursor::Cursor;
 use self::ranks::Ranks;
 pub use self::stored::{Part, StoredBlock, StoredRows, Trust};
@@ -165,7 +166,7 @@ impl Log {
     /// The ID of the `count`-th entry, for `count` from 1 to the length.
     pub fn nth_id(&self, count: u64) -> Id {
         let (block, count) = self.block_holding_nth(count);
-        block.view().id(block.live_indexes().nth(count as usize - 1).expect("the block holds it"))
+        block.view().id(block.dead.nth_live(count as usize - 1))
     }
 
     /// An ID that the `count`-th entry is not above, known without decompressing.
@@ -188,7 +189,7 @@ impl Log {
             if is_done(passed) {
                 break;
             } else if is_done(with_block) {
-                let (view, mut scratch) = (block.view(), Vec::new());
+                let (view, mut scratch) = (block.view(), Scratch::default());
                 for index in block.live_indexes() {
                     passed = passed + Load { count: 1, bytes: view.size(index, &mut scratch) };
                     if is_done(passed) {
@@ -287,7 +288,9 @@ impl Log {
             }
             drop(cursor);
             if let Some(block) = block {
-                self.kill(block, &found);
+                self.kill(block, |block| {
+                    found.iter().filter(|entry| block.kill(entry.0)).map(|entry| entry.1).sum()
+                });
             }
         }
         before - self.len
@@ -302,27 +305,28 @@ impl Log {
             self.drop_block(0);
         }
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
-        let (view, mut scratch) = ((measure || block.packed().is_none()).then(|| block.view()), Vec::new());
-        let size = |index| (index, view.as_ref().map_or(0, |view| view.size(index, &mut scratch)));
-        let found: SmallVec<[_; 16]> = block.live_indexes().take(count as usize).map(size).collect();
-        if view.is_none() {
-            drop(view);
+        // Measuring one row costs less than remembering that it was not measured.
+        let size = if measure || (count == 1 && block.packed().is_none()) {
+            let (view, mut scratch) = (block.view(), Scratch::default());
+            block.live_indexes().take(count as usize).map(|index| view.size(index, &mut scratch)).sum()
+        } else {
             self.shelf().overcounted = true;
-        }
-        self.kill(0, &found);
+            0
+        };
+        self.kill(0, |block| {
+            block.kill_oldest(count as usize);
+            size
+        });
     }
 
-    /// Deletes entries of one block, given with their sizes.
-    fn kill(&mut self, at: usize, entries: &[(usize, u64)]) {
+    /// Lets `kill` delete entries of one block and return their size.
+    #[inline]
+    fn kill(&mut self, at: usize, kill: impl FnOnce(&mut Block) -> u64) {
         let block = &mut self.blocks[at];
         let (was_sparse, was_live) = (block.is_sparse(), block.live);
-        for &(index, size) in entries {
-            if !block.dead.is_dead(index) {
-                block.kill(index);
-                block.bytes -= size;
-                self.bytes -= size;
-            }
-        }
+        let size = kill(block);
+        block.bytes -= size;
+        self.bytes -= size;
         let (live, last) = (block.live, block.last);
         let turned_sparse = !was_sparse && block.is_sparse() && block.sealed().is_some();
         self.recount(at, i64::from(live) - i64::from(was_live));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Log;
 use super::block::{Block, Data, Sealed, View};
+use super::cache::Scratch;
 use super::tombstones::Tombstones;
 use crate::engine::codec::{self, Packed, Unpacked};
 use crate::engine::fields::{Fields, List};
@@ -51,7 +52,7 @@ format_struct! {
 
 impl StoredRows<'_> {
     fn of(block: &Block) -> Self {
-        let (view, mut scratch) = (block.view(), Vec::new());
+        let (view, mut scratch) = (block.view(), Scratch::default());
         let mut out = Vec::with_capacity(block.row_bytes as usize);
         let (mut ids, mut names) = (IdDeltas::default(), Vec::new());
         for index in block.live_indexes() {
@@ -160,7 +161,7 @@ fn examine(block: &mut Block, columns: Unpacked, ceiling: Id) -> Result<(), Corr
     ensure(is_described, "a block differs from its description")?;
     ensure(block.dead.previous_live(len).is_some_and(|top| columns.id(top) <= ceiling), OUT_OF_ORDER)?;
     let view = View::Columns(Rc::new(columns));
-    let (mut scratch, mut names) = (Vec::new(), Vec::new());
+    let (mut scratch, mut names) = (Scratch::default(), Vec::new());
     (block.bytes, block.row_bytes) = (0, 0);
     for index in 0..len {
         ensure(block.row_bytes <= MOST_BYTES_BEFORE_LAST, TOO_LARGE)?;

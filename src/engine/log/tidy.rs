@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Log;
-use super::block::{Block, CHECKED, Data, Sealed};
+use super::block::{Block, CHECKED, Data, Sealed, View};
 use crate::engine::codec::{self, Packed, Packer, Unpacked};
 use crate::engine::id::Id;
 use crate::engine::rows::Rows;
@@ -77,7 +77,9 @@ impl Job {
         let mut block = match &self.parts[..] {
             [only] if only.live == only.len && only.packed().is_none() => only.clone(),
             parts => {
-                let open = |packed: &Arc<Packed>| Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
+                let open = |packed: &Arc<Packed>| {
+                    View::Columns(Rc::new(Unpacked::open(packed.clone()).expect(CHECKED)))
+                };
                 let parts = parts.iter().map(|part| (part.view_with(open), part));
                 Block::gather(parts).expect("a block has a live entry")
             }

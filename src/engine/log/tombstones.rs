@@ -21,12 +21,35 @@ impl Tombstones {
     /// Marks an entry of a block that holds `len`.
     #[inline]
     pub fn set(&mut self, index: usize, len: usize) {
+        self.cover(index, len);
+        self.0[index / 64] |= 1 << (index % 64);
+    }
+
+    /// Marks every entry before `end`, which is below `len`.
+    pub fn set_before(&mut self, end: usize, len: usize) {
+        self.cover(end, len);
+        self.0[..end / 64].fill(u64::MAX);
+        self.0[end / 64] |= (1 << (end % 64)) - 1;
+    }
+
+    #[inline]
+    fn cover(&mut self, index: usize, len: usize) {
         if index / 64 >= self.0.len() {
             let mut words = std::mem::take(&mut self.0).into_vec();
             words.resize(len.div_ceil(64), 0);
             self.0 = words.into();
         }
-        self.0[index / 64] |= 1 << (index % 64);
+    }
+
+    /// The index of the live entry that has `before` others before it.
+    pub fn nth_live(&self, mut before: usize) -> usize {
+        let mut index = self.next_live(0);
+        while before > 0 {
+            let word = self.0.get(index / 64).map_or(0, |word| word >> (index % 64));
+            let run = (word.trailing_zeros() as usize).min(64 - index % 64).min(before);
+            (index, before) = (self.next_live(index + run), before - run);
+        }
+        index
     }
 
     /// The first live index at or after `from`, which may lie past the block's end.

@@ -6,6 +6,7 @@ use crate::engine::effect::Effect;
 use crate::engine::fields::{Batch, Fields};
 use crate::engine::id::Id;
 use crate::engine::log::Load;
+use crate::engine::retention::Spare;
 use crate::engine::stream::Stream;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,7 +93,11 @@ impl Txn<'_> {
         let first = self.stream.next_id(append.id, self.now)?;
         let last = self.stream.batch_id(first, count - 1).ok_or(Refusal::IdsExhausted)?;
         if self.stream.settings().has_limits() {
-            self.check_limits(append, first, count)?;
+            let spare = self.check_limits(append, first, count)?;
+            // A trim may make some of the room itself.
+            if append.trim.is_none() {
+                self.drop_spare(&spare);
+            }
         }
         let mut offset = 0;
         for &batch in append.batches {
@@ -109,7 +114,7 @@ impl Txn<'_> {
         Ok((first, last))
     }
 
-    fn check_limits(&mut self, append: &Append, first: Id, count: u64) -> Result<(), Refusal> {
+    fn check_limits(&mut self, append: &Append, first: Id, count: u64) -> Result<Spare, Refusal> {
         let (stream, settings) = (&*self.stream, *self.stream.settings());
         let bytes_from = |skipped: u64| match settings.max_bytes {
             0 => 0,
@@ -139,11 +144,11 @@ impl Txn<'_> {
         } else {
             whole
         };
-        self.check_room(incoming, trimmed - trimmed_new)?;
-        match self.due_ahead_of(incoming) {
-            0 => Ok(()),
-            due => self.check_room(incoming + Load { count: due, bytes: 0 }, trimmed - trimmed_new),
+        let spare = self.check_room(incoming, trimmed - trimmed_new)?;
+        if let due @ 1.. = self.due_ahead_of(incoming) {
+            self.check_room(incoming + Load { count: due, bytes: 0 }, trimmed - trimmed_new)?;
         }
+        Ok(spare)
     }
 
     /// The scheduled entries that are due and take free room first, unless there is plainly room for all.
@@ -168,7 +173,7 @@ impl Txn<'_> {
         }
     }
 
-    fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<(), Refusal> {
+    fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Spare, Refusal> {
         self.stream
             .check_room(incoming, trimmed)
             .inspect_err(|_| _ = self.commit(Effect::Reject { count: 1 }))

@@ -2,7 +2,7 @@
 
 use super::{Refusal, Txn};
 use crate::engine::log::Load;
-use crate::engine::retention::{Goal, Settings};
+use crate::engine::retention::{Goal, Settings, Spare};
 use crate::engine::stream::Stream;
 use crate::engine::time::{self, NEVER};
 
@@ -27,8 +27,9 @@ impl Stream {
     }
 
     /// Checks that the limits can be met once `incoming` is added and a trim has dropped the `trimmed` oldest entries.
-    /// Only a limit that `incoming` adds to can refuse it.
-    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<(), Refusal> {
+    /// Only a limit that `incoming` adds to can refuse it. Returns the entries it found that would make room, if it had to look.
+    #[inline]
+    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Spare, Refusal> {
         let Settings { max_len, max_bytes, .. } = *self.settings();
         if max_bytes > 0 && incoming.bytes > 0 && self.reserved_bytes() + incoming.bytes > max_bytes {
             return Err(Refusal::FullOfCopies { max_bytes });
@@ -38,13 +39,15 @@ impl Stream {
             count: if incoming.count > 0 { count } else { 0 },
             bytes: if incoming.bytes > 0 { bytes } else { 0 },
         };
-        let is_spare = |stream: &mut Stream, load| {
-            stream.spare(Goal { load, ..Goal::default() }, trimmed, u64::MAX).meets_goal
-        };
-        if load == Load::default() || self.is_unprotected() || is_spare(self, load) {
-            return Ok(());
+        if load == Load::default() || self.is_unprotected() {
+            return Ok(Spare::default());
         }
-        let is_too_long = load.bytes == 0 || !is_spare(self, Load { bytes: 0, ..load });
+        let mut spare_for = |load| self.spare(Goal { load, ..Goal::default() }, trimmed, u64::MAX);
+        let spare = spare_for(load);
+        if spare.meets_goal {
+            return Ok(spare);
+        }
+        let is_too_long = load.bytes == 0 || !spare_for(Load { bytes: 0, ..load }).meets_goal;
         let (limit, value) = if is_too_long { ("MAXLEN", max_len) } else { ("MAXBYTES", max_bytes) };
         Err(Refusal::Full {
             limit,
@@ -67,7 +70,11 @@ impl Stream {
         if goes_at(floor.ms) > now {
             return goes_at(floor.ms);
         }
-        let next = if self.is_unprotected() { self.log.first_id() } else { self.first_finished() };
+        let next = match self.is_unprotected() {
+            true if is_over => Some(floor),
+            true => self.log.first_id(),
+            false => self.first_finished(),
+        };
         next.map_or(NEVER, |id| goes_at(id.ms))
     }
 }
@@ -76,10 +83,13 @@ impl Txn<'_> {
     /// Drops what the limits say must go, but at most `most_others` entries from between needed ones.
     #[inline]
     pub fn enforce_limits(&mut self, most_others: u64) {
-        let settings = *self.stream.settings();
-        if !settings.has_limits() {
-            return;
+        if self.stream.settings().has_limits() && self.stream.limits_deadline(self.now) <= self.now {
+            self.drop_excess(most_others);
         }
+    }
+
+    fn drop_excess(&mut self, most_others: u64) {
+        let settings = *self.stream.settings();
         let mut below = settings.age_cutoff(self.now);
         if self.stream.is_unprotected() {
             self.trim_oldest(

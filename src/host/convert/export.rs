@@ -122,7 +122,7 @@ fn release_steps(key: &[u8], group: &Group, steps: &mut Vec<Step>) {
     for records in released.chunks(IDS_PER_NACK) {
         let count = records.len().to_string();
         let mut step = Step::new(c"XNACK", &[key, group.name(), b"FAIL", b"IDS", count.as_bytes()]);
-        step.1.extend(records.iter().map(|record| OwnedStr::new(record.id.text(&mut [0; _]))));
+        step.1.extend(records.iter().map(|record| OwnedStr::new(record.id.to_string().as_bytes())));
         steps.push(step);
     }
     steps.push(Step::new(c"XGROUP", &[b"DELCONSUMER", key, group.name(), &keeper(group)]));
@@ -138,7 +138,7 @@ fn token_steps(key: &[u8], stream: &Stream) -> Vec<Step> {
         .into_iter()
         .filter(|(_, token, memo)| entries.find(memo.first) && content_token(entries.fields()) != **token)
         .map(|(producer, token, memo)| {
-            Step::new(c"XIDMPRECORD", &[key, producer, token, memo.first.text(&mut [0; _])])
+            Step::new(c"XIDMPRECORD", &[key, producer, token, memo.first.to_string().as_bytes()])
         })
         .collect()
 }
