@@ -1,5 +1,7 @@
 //! Every command, declared once. Registration, key extraction and `HELP` all read this table.
 
+use smallvec::SmallVec;
+
 use super::call::Call;
 use super::error::Outcome;
 use super::help::help;
@@ -76,12 +78,12 @@ impl Command {
     }
 
     /// The keys among a call's words, which may be malformed.
-    pub fn keys_in(&self, words: &[&[u8]]) -> Vec<(usize, KeyUse)> {
+    pub fn keys_in(&self, words: &[&[u8]]) -> SmallVec<[(usize, KeyUse); 2]> {
         match self.keys {
             Keys::At(keys) => keys.iter().copied().filter(|key| key.0 < words.len()).collect(),
-            Keys::Converted => convert::keys(words),
+            Keys::Converted => convert::keys(words).into(),
             Keys::Streams { is_group } => {
-                read::keys(words, is_group).map_or_else(Vec::new, |(keys, acknowledges)| {
+                read::keys(words, is_group).map_or_else(SmallVec::new, |(keys, acknowledges)| {
                     keys.map(|key| (key, if acknowledges { KeyUse::ReadUpdate } else { KeyUse::Read }))
                         .collect()
                 })

@@ -190,6 +190,9 @@ impl Stream {
         }
         // Finished entries are mostly about to go, so they are listed only once the sweep moves past them.
         let (mut unlisted, mut next) = (SmallVec::<[Id; 4]>::new(), entries.seek_after(sweep.through));
+        // The next search then starts beside this entry, and not before all that were dropped since.
+        sweep.through =
+            next.and_then(Id::previous).filter(|&before| before < horizon).unwrap_or(sweep.through);
         while let Some(id) = next.filter(|&id| id <= horizon) {
             if roster.needs(id) {
                 sweep.freed.extend(unlisted.drain(..));

@@ -90,7 +90,7 @@ impl Rows {
         u64::from_le_bytes(*self.bytes.first_chunk().expect(WELL_FORMED))
     }
 
-    #[inline]
+    #[inline(always)]
     fn id_at(&self, start: u32) -> (Id, Reader<'_>) {
         let mut row = Reader::new(&self.bytes[start as usize..]);
         let ms = self.first_ms() + row.number().expect(WELL_FORMED);
@@ -98,7 +98,7 @@ impl Rows {
     }
 
     /// Where a row's names are, and where its own header ends.
-    #[inline]
+    #[inline(always)]
     fn locate(&self, index: usize) -> (usize, usize) {
         let mut row = self.id_at(self.starts[index]).1;
         let shared = row.number().expect(WELL_FORMED) as usize;
@@ -106,7 +106,7 @@ impl Rows {
         (if shared == 0 { header_end } else { shared }, header_end)
     }
 
-    #[inline]
+    #[inline(always)]
     fn names_at(&self, at: usize) -> (List<'_>, usize) {
         let mut input = Reader::new(&self.bytes[at..]);
         let count = input.number().expect(WELL_FORMED) as usize;

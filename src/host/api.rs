@@ -52,6 +52,18 @@ impl<'a> Str<'a> {
     }
 }
 
+/// The bytes of a command's arguments, for the length of `use_them`.
+#[inline]
+pub fn with_words<T>(argv: &[Str], use_them: impl FnOnce(&[&[u8]]) -> T) -> T {
+    let (mut few, mut many) = ([&[][..]; 16], Vec::new());
+    let words = few.get_mut(..argv.len()).unwrap_or_else(|| {
+        many.resize(argv.len(), &[][..]);
+        &mut many
+    });
+    words.iter_mut().zip(argv).for_each(|(word, string)| *word = string.bytes());
+    use_them(words)
+}
+
 /// A string of the server's that we hold a reference to.
 pub struct OwnedStr(NonNull<raw::RedisModuleString>);
 

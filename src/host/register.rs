@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
 
-use super::api::{Context, OK, Str, raw};
+use super::api::{self, Context, OK, Str, raw};
 use super::drop_in;
 use super::session::Session;
 use crate::command::syntax::{self, Argument, Kind};
@@ -41,8 +41,7 @@ fn dispatch(context: Context, argv: &[Str], index: usize) {
     // SAFETY: the context is live.
     let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0;
     if finds_own_keys(command) && asks_for_keys() {
-        let words: Vec<&[u8]> = argv.iter().map(|word| word.bytes()).collect();
-        for (position, key_use) in command.keys_in(&words) {
+        for (position, key_use) in api::with_words(argv, |words| command.keys_in(words)) {
             // SAFETY: the context is that of a request for key positions.
             unsafe {
                 api!(RedisModule_KeyAtPosWithFlags)(

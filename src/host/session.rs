@@ -102,14 +102,8 @@ impl<'a> Session<'a> {
 
     #[inline]
     fn with_call(&self, run: impl FnOnce(&Call) -> Outcome) -> Outcome {
-        let (mut few, mut many) = ([&[][..]; 16], Vec::new());
-        let args = few.get_mut(..self.argv.len()).unwrap_or_else(|| {
-            many.resize(self.argv.len(), &[][..]);
-            &mut many
-        });
-        args.iter_mut().zip(self.argv).for_each(|(arg, word)| *arg = word.bytes());
         let scratch = SPARE_SCRATCH.borrow_mut().pop().unwrap_or_default();
-        let outcome = run(&Call::new(args, self, &self.context, &scratch));
+        let outcome = api::with_words(self.argv, |args| run(&Call::new(args, self, &self.context, &scratch)));
         SPARE_SCRATCH.borrow_mut().push(scratch);
         outcome
     }
