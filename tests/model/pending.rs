@@ -1,0 +1,141 @@
+//! The packed pending list against a map.
+
+use std::collections::BTreeMap;
+
+use xstreams::engine::id::Id;
+use xstreams::engine::pending::{Pending, Queue, Record, Slot};
+
+use crate::dice::{Dice, for_seeds};
+
+struct Pair<'a> {
+    dice: &'a Dice,
+    owners: u64,
+    now: u64,
+    pending: Pending,
+    records: BTreeMap<Id, Record>,
+}
+
+#[test]
+fn the_pending_list_matches_a_map() {
+    for_seeds(20, |dice| {
+        let owners = dice.among([1, 4, 300]);
+        let mut pair =
+            Pair { dice, owners, now: 1000, pending: Pending::default(), records: BTreeMap::new() };
+        for _ in 0..400 {
+            pair.now += dice.size(20);
+            pair.change();
+            pair.compare_listings();
+            pair.compare_queue(dice.among(Queue::ALL));
+        }
+        assert!(pair.pending.from(Id::MIN).eq(pair.records.values().copied()));
+        pair.records.keys().for_each(|&id| _ = pair.pending.remove(id));
+        assert_eq!((pair.pending.len(), pair.pending.page_count()), (0, 0));
+    });
+}
+
+impl Pair<'_> {
+    fn any_owner(&self) -> Slot {
+        self.dice.roll(0..=self.owners - 1) as Slot
+    }
+
+    fn any_id(&self) -> Id {
+        let id = self.dice.pick(self.records.keys().copied()).unwrap_or_default();
+        self.dice.among([id, Id::new(id.ms, id.seq + 1), Id::new(id.ms.saturating_sub(2), 0)])
+    }
+
+    fn any_record(&self) -> Record {
+        let (dice, owner) = (self.dice, (!self.dice.one_in(8)).then(|| self.any_owner()));
+        let or_extreme = |usual| if dice.one_in(40) { dice.among([1, i64::MAX as u64]) } else { usual };
+        Record {
+            id: Id::MIN,
+            owner,
+            is_waiting: dice.one_in(4),
+            delivered_at: or_extreme(self.now),
+            deliveries: or_extreme(dice.size(4)),
+            due: or_extreme(self.now + dice.size(300)),
+            lane: dice.maybe(4, || dice.size(5000) as Slot),
+        }
+    }
+
+    fn put(&mut self, record: Record) {
+        assert_eq!(self.pending.put(record), self.records.insert(record.id, record));
+    }
+
+    /// Records above all others, in batches that differ only in their IDs.
+    fn batches(&self) -> Vec<Record> {
+        let (dice, mut record) = (self.dice, self.any_record());
+        let (mut id, odds) =
+            (self.records.keys().next_back().copied().unwrap_or_default(), dice.among([1, 10, 500]));
+        let next = |_| {
+            id = if dice.one_in(3) {
+                Id::new(id.ms + dice.among([1, 9, 1 << 33]), 0)
+            } else {
+                Id::new(id.ms, id.seq + 2)
+            };
+            record = dice.maybe(odds, || self.any_record()).unwrap_or(record);
+            Record { id, ..record }
+        };
+        (0..dice.size(500)).map(next).collect()
+    }
+
+    fn change(&mut self) {
+        let (dice, record) = (self.dice, self.any_record());
+        let some = dice.some(self.records.keys().copied(), 700);
+        match dice.roll(0..=19) {
+            0..=5 => self.batches().into_iter().for_each(|record| self.put(record)),
+            6 => {
+                let records = self.batches();
+                self.pending.extend(&records);
+                self.records.extend(records.iter().map(|record| (record.id, *record)));
+            }
+            7..=9 => some.into_iter().for_each(|id| self.put(Record { id, ..record })),
+            10 => {
+                some.into_iter().for_each(|id| self.put(Record { id: Id::new(id.ms, id.seq + 1), ..record }))
+            }
+            11..=12 => self.put(Record { id: self.any_id(), ..record }),
+            13 => {
+                let owner = self.any_owner();
+                self.pending.remove_owned(owner);
+                self.records.retain(|_, record| record.owner != Some(owner));
+            }
+            _ => {
+                for id in some.into_iter().chain([self.any_id()]) {
+                    assert_eq!(self.pending.remove(id), self.records.remove(&id));
+                }
+            }
+        }
+    }
+
+    fn compare_listings(&self) {
+        let (pending, start, owner) = (&self.pending, self.any_id(), self.any_owner());
+        let count =
+            |wanted: &dyn Fn(&Record) -> bool| self.records.values().filter(|it| wanted(it)).count() as u64;
+        assert_eq!(pending.len(), count(&|_| true));
+        assert_eq!(pending.busy(), count(&|it| it.owner.is_some() && !it.is_waiting));
+        assert_eq!(pending.released(), count(&|it| it.owner.is_none()));
+        assert_eq!(pending.held_by(owner), count(&|it| it.owner == Some(owner)));
+        assert_eq!(pending.first_id().as_ref(), self.records.keys().next());
+        assert_eq!(pending.last_id().as_ref(), self.records.keys().next_back());
+        assert_eq!(pending.get(start).as_ref(), self.records.get(&start));
+        let from = || self.records.range(start..).map(|it| *it.1);
+        assert!(pending.from(start).take(300).eq(from().take(300)));
+        assert!(pending.owned_from(owner, start).eq(from().filter(|it| it.owner == Some(owner))));
+        let (end, since) = (self.any_id(), self.dice.roll(1000..=self.now));
+        let is_idle = |record: &Record| record.owner.is_none() || record.delivered_at <= since;
+        let idle = from().take_while(|it| it.id <= end).filter(is_idle);
+        assert!(pending.idle_candidates(start, end, since).filter(is_idle).eq(idle));
+    }
+
+    fn compare_queue(&self, queue: Queue) {
+        let (time, most) = (self.dice.roll(900..=self.now + 300), self.dice.size(300));
+        let limit = if matches!(queue, Queue::Idle) { Queue::idle_key(time) } else { time };
+        let mut within: Vec<Record> =
+            self.records.values().copied().filter(|it| it.key(queue) <= limit).collect();
+        within.sort_by_key(|record| record.key(queue));
+        assert!(within.first().is_none_or(|first| self.pending.floor(queue) <= first.key(queue)));
+        let accepts = |record: &Record| record.id.seq % 3 != 1;
+        let expected: Vec<Record> = within.iter().copied().filter(accepts).take(most as usize).collect();
+        assert_eq!(self.pending.first_in(queue, limit, most, accepts), expected);
+        assert!(!within.is_empty() || self.pending.floor(queue) > limit);
+    }
+}
