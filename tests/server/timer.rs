@@ -8,14 +8,14 @@ use crate::support::{Client, host, wait_until};
 
 const SCHEDULE: &str = "XS.SCHEDULE ADD s IN 30 a 1";
 
-fn now_ms(client: &mut Client) -> u64 {
+pub fn now_ms(client: &mut Client) -> u64 {
     let time = client.ok("TIME");
     let part = |index: usize| time[index].text().parse::<u64>().unwrap();
     part(0) * 1000 + part(1) / 1000
 }
 
 /// Returns once the timer, had it been free to, would long since have appended the entry of [`SCHEDULE`].
-fn let_it_become_overdue(client: &mut Client) {
+pub fn let_it_become_overdue(client: &mut Client) {
     let start = now_ms(client);
     wait_until("the entry is overdue", || now_ms(client) > start + 200);
 }

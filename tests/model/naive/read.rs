@@ -40,8 +40,9 @@ impl Answer {
     /// Has `serve` add up to a number of a stream's entries.
     pub fn stream(&mut self, key: &str, is_history: bool, serve: impl FnOnce(&mut Answer, usize)) {
         let left = self.max_count.map(|most| most - self.entry_count());
-        let most =
-            if self.is_full { 0 } else { left.into_iter().chain(self.count).min().unwrap_or(u64::MAX) };
+        // No more can fit. The engine picks among this many of the entries that are due, so the bound shows.
+        let by_size = self.max_size.map(|most| if self.is_full { 0 } else { most / 16 + 2 });
+        let most = [left, self.count, by_size].into_iter().flatten().min().unwrap_or(u64::MAX);
         self.streams.push((key.into(), Vec::new()));
         serve(self, most as usize);
         let may_be_empty =
@@ -121,16 +122,20 @@ impl Scene<'_> {
         self.see(&read.consumer);
     }
 
-    /// The first `most` that can be delivered. Those before them that cannot are dropped or buried.
+    /// The first `most` that can be delivered, ending with any on its last chance. Those on the way that cannot are
+    /// dropped or buried.
     fn deliverable(&mut self, ids: Vec<Id>, most: usize) -> Vec<Id> {
-        let can_go = |&id: &Id| {
-            let can_go = self.body(id).is_some() && !self.group.is_spent(id);
-            if !can_go {
+        let mut picked = Vec::new();
+        for id in ids {
+            if picked.len() == most || picked.last().is_some_and(|&last| self.group.is_last_chance(last)) {
+                break;
+            } else if self.body(id).is_some() && !self.group.is_spent(id) {
+                picked.push(id);
+            } else {
                 self.bury(id, self.now, "lease-expired");
             }
-            can_go
-        };
-        ids.into_iter().filter(can_go).take(most).collect()
+        }
+        picked
     }
 
     fn due_again(&mut self, most: usize) -> Vec<Id> {
