@@ -28,7 +28,7 @@ fn the_pending_list_matches_a_map() {
             pair.compare_queue(dice.among(Queue::ALL));
         }
         assert!(pair.pending.from(Id::MIN).eq(pair.records.values().copied()));
-        pair.records.keys().for_each(|&id| _ = pair.pending.remove(id));
+        pair.remove(&pair.records.keys().copied().collect::<Vec<_>>());
         assert_eq!((pair.pending.len(), pair.pending.page_count()), (0, 0));
     });
 }
@@ -80,7 +80,7 @@ impl Pair<'_> {
 
     fn change(&mut self) {
         let (dice, record) = (self.dice, self.any_record());
-        let some = dice.some(self.records.keys().copied(), 700);
+        let mut some = dice.some(self.records.keys().copied(), 700);
         match dice.roll(0..=19) {
             0..=5 => self.batches().into_iter().for_each(|record| self.put(record)),
             6 => {
@@ -98,10 +98,33 @@ impl Pair<'_> {
                 self.pending.remove_owned(owner);
                 self.records.retain(|_, record| record.owner != Some(owner));
             }
-            _ => {
-                for id in some.into_iter().chain([self.any_id()]) {
-                    assert_eq!(self.pending.remove(id), self.records.remove(&id));
-                }
+            14..=15 => {
+                let ids: Vec<Id> = self.batches().iter().map(|record| record.id).collect();
+                some.sort();
+                self.put_each(&dice.among([ids.clone(), [some, ids].concat()]), record);
+            }
+            _ => self.remove(&[some, vec![self.any_id()]].concat()),
+        }
+    }
+
+    fn put_each(&mut self, ids: &[Id], record: Record) {
+        let mut displaced = Vec::new();
+        self.pending.put_each(ids, record, |owner| displaced.push(owner));
+        let owners = ids.iter().filter_map(|&id| self.records.insert(id, Record { id, ..record })?.owner);
+        assert_eq!(displaced, owners.collect::<Vec<_>>());
+    }
+
+    fn remove(&mut self, mut ids: &[Id]) {
+        while let Some(first) = ids.first() {
+            let removed = self.pending.remove_run(&mut ids);
+            assert_eq!(removed.map(|it| it.1), self.records.get(first).copied());
+            let Some((run, alike)) = removed else { continue };
+            for id in run {
+                let record = self.records.remove(id).expect("a run has only pending entries");
+                assert_eq!(
+                    (record.owner, record.is_waiting, record.lane),
+                    (alike.owner, alike.is_waiting, alike.lane)
+                );
             }
         }
     }
