@@ -1,12 +1,13 @@
 # Each target installs what it lacks, and says so. XS_SERVER=/path/to/valkey-server chooses the server.
 
 LIBRARY := libxstreams.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
-MODULE := $(abspath $(or $(CARGO_TARGET_DIR),target))/release/$(LIBRARY)
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+MODULE := $(TARGET_DIR)/release/$(LIBRARY)
 SHELL_SCRIPTS := $(wildcard scripts/*.sh) .ci/run
 # Starts a recipe line that needs a server.
 WITH_SERVER := XS_SERVER="$$(scripts/setup.sh server)" && export XS_SERVER &&
 
-.PHONY: build libclang demo run lint test test-redis test-all soak test-valgrind bench
+.PHONY: build libclang demo run lint test test-redis test-clients test-all soak test-valgrind bench
 .NOTPARALLEL:
 
 build: libclang
@@ -37,8 +38,13 @@ test-redis: libclang
 		echo "Testing on Redis $$version" && cargo test --locked --test server || exit; \
 	done
 
+# Real clients and frameworks in drop-in mode, and the examples.
+test-clients: libclang
+	cargo build --locked --lib --examples
+	$(WITH_SERVER) scripts/test-clients.sh "$(TARGET_DIR)/debug" $(LIBRARY) $(ARGS)
+
 test-all:
-	server="$$(scripts/setup.sh release valkey 9.1)" && $(MAKE) test XS_SERVER="$$server"
+	server="$$(scripts/setup.sh release valkey 9.1)" && $(MAKE) test test-clients XS_SERVER="$$server"
 	$(MAKE) test-redis
 
 # The long version of tests/soak, on the optimised module. XS_SEED=n changes its choices.

@@ -58,11 +58,11 @@ conda_program() { first_program micromamba mamba conda; }
 
 have_conda() { conda_program >/dev/null; }
 
-# conda_tool PACKAGE VERSION
-# Prints the path of the program named like the package, first installing it under .tools/ if need be.
+# conda_tool PACKAGE VERSION [PROGRAM]
+# Prints the path of the program, by default named like the package, first installing it under .tools/ if need be.
 conda_tool() {
-    local prefix=$tools/$1-$2 conda
-    if [[ ! -x $prefix/bin/$1 ]]; then
+    local prefix=$tools/$1-$2 program=${3:-$1} conda
+    if [[ ! -x $prefix/bin/$program ]]; then
         conda=$(conda_program) || fail "$1 $2 comes from conda-forge; please install micromamba, mamba or conda"
         say "Installing $1 $2 from conda-forge into $prefix"
         # An interrupted installation leaves a folder that conda would refuse.
@@ -70,5 +70,5 @@ conda_tool() {
         "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$1=$2" >&2 ||
             fail "could not install $1 $2"
     fi
-    echo "$prefix/bin/$1"
+    echo "$prefix/bin/$program"
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that a tool is there, and prints its path if it is a program.
 #
-#   setup.sh libclang | rust-lints | shellcheck | valgrind | server | release valkey|redis VERSION
+#   setup.sh libclang | rust-lints | shellcheck | valgrind | server | python | node | release valkey|redis VERSION
 set -euo pipefail
 # shellcheck source=scripts/install-tools.sh
 source "$(dirname "$0")/install-tools.sh"
@@ -54,12 +54,42 @@ server() {
     fi
 }
 
+has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
+
+python_with_venv() {
+    if ! has_python; then
+        if have_conda; then
+            conda_tool python 3.11
+            return
+        fi
+        system_install python3 apt-get=python3-venv pacman=python
+        has_python || fail "please install Python 3.11 or later, with its venv module"
+    fi
+    command -v python3
+}
+
+has_node() { have npm && node -e 'process.exit(+(parseInt(process.versions.node) < 20))' 2>/dev/null; }
+
+node_with_npm() {
+    if ! has_node; then
+        if have_conda; then
+            conda_tool nodejs 22 node
+            return
+        fi
+        system_install npm brew=node
+        has_node || fail "please install Node.js 20 or later, with npm"
+    fi
+    command -v node
+}
+
 case ${1:-} in
 libclang) libclang ;;
 rust-lints) rust_lints ;;
 shellcheck) shell_linter ;;
 valgrind) have valgrind || system_install valgrind ;;
 server) server ;;
+python) python_with_venv ;;
+node) node_with_npm ;;
 release) conda_tool "$2-server" "$3" ;;
-*) fail "usage: $0 libclang | rust-lints | shellcheck | valgrind | server | release valkey|redis VERSION" ;;
+*) fail "usage: $0 libclang | rust-lints | shellcheck | valgrind | server | python | node | release valkey|redis VERSION" ;;
 esac
