@@ -8,15 +8,8 @@ use super::flavour;
 use crate::command::{Error, Origin, Outcome};
 
 /// Checks that the context's user may run a command as things stand now.
-#[inline]
 pub fn check(context: Context, argv: &[Str]) -> Outcome {
-    // SAFETY: the context is live, and the name is ours to free.
-    let user = unsafe {
-        let client = api!(RedisModule_GetClientId)(context.raw());
-        OwnedStr::from_raw(api!(RedisModule_GetClientUserNameById)(context.raw(), client))
-    };
-    // Scripts, other modules and the primary have no user that can be found this way.
-    if user.is_some_and(|user| permits(user.borrow(), argv) == Some(true))
+    if user_of_connection(context).is_some_and(|user| permits(user.borrow(), argv) == Some(true))
         || flavour::get().origin(context) == Origin::Replication
     {
         Ok(())
@@ -27,9 +20,15 @@ pub fn check(context: Context, argv: &[Str]) -> Outcome {
     }
 }
 
+/// The user's name. Scripts, other modules and the primary have none that can be found this way.
+pub fn user_of_connection(context: Context) -> Option<OwnedStr> {
+    // SAFETY: the context is live, and the name is ours to free.
+    unsafe { OwnedStr::from_raw(api!(RedisModule_GetClientUserNameById)(context.raw(), context.client_id())) }
+}
+
 /// Nothing, for a user that another module made: it has no entry to look up.
 #[inline]
-fn permits(user: Str, argv: &[Str]) -> Option<bool> {
+pub fn permits(user: Str, argv: &[Str]) -> Option<bool> {
     // SAFETY: the user is ours to free, and the arguments are only read.
     unsafe {
         let user = NonNull::new(api!(RedisModule_GetModuleUserFromUserName)(user.raw()))?;

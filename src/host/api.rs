@@ -6,6 +6,7 @@ use std::ptr::{self, NonNull};
 
 pub use redis_module::raw;
 
+use super::answer::Part;
 use crate::command::Error;
 
 /// A function that every supported server has. Expands to an unsafe read.
@@ -81,6 +82,12 @@ impl OwnedStr {
         NonNull::new(string).map(OwnedStr)
     }
 
+    /// Another reference, for the server to take over.
+    pub fn share(&self) -> *mut raw::RedisModuleString {
+        // SAFETY: the string is live, and no context tracks it.
+        unsafe { api!(RedisModule_HoldString)(ptr::null_mut(), self.0.as_ptr()) }
+    }
+
     pub fn borrow(&self) -> Str<'_> {
         Str(self.0, PhantomData)
     }
@@ -94,9 +101,7 @@ impl Drop for OwnedStr {
 }
 
 /// The reply to a command that we sent to the server.
-pub struct CallReply(ReplyPart);
-
-type ReplyPart = NonNull<raw::RedisModuleCallReply>;
+pub struct CallReply(NonNull<raw::RedisModuleCallReply>);
 
 impl CallReply {
     pub fn raw(&self) -> *mut raw::RedisModuleCallReply {
@@ -117,43 +122,7 @@ impl CallReply {
     }
 
     pub fn error(&self) -> Option<Error> {
-        self.is_error().then(|| Error::quoting("{}", &[self.text().unwrap_or_default()]))
-    }
-
-    /// The bytes of a string or an error.
-    pub fn text(&self) -> Option<&[u8]> {
-        self.text_of(self.0)
-    }
-
-    /// An element of an array, if it is a string.
-    pub fn text_at(&self, index: usize) -> Option<&[u8]> {
-        self.text_of(self.element_of(self.0, index)?)
-    }
-
-    /// The strings in an element of an array.
-    pub fn texts_at(&self, index: usize) -> impl Iterator<Item = &[u8]> {
-        let list = self.element_of(self.0, index);
-        (0..).map_while(move |index| self.text_of(self.element_of(list?, index)?))
-    }
-
-    /// The string after `name` in a flat array of pairs.
-    pub fn text_named(&self, name: &[u8]) -> Option<&[u8]> {
-        let mut names = (0..).map_while(|pair| self.text_at(2 * pair));
-        self.text_at(2 * names.position(|other| other == name)? + 1)
-    }
-
-    fn element_of(&self, part: ReplyPart, index: usize) -> Option<ReplyPart> {
-        // SAFETY: the part is of this reply, and the function returns null for the wrong type or index.
-        NonNull::new(unsafe { api!(RedisModule_CallReplyArrayElement)(part.as_ptr(), index) })
-    }
-
-    fn text_of(&self, part: ReplyPart) -> Option<&[u8]> {
-        let mut len = 0;
-        // SAFETY: the reply owns its parts and their bytes, and the function returns null for the wrong type.
-        unsafe {
-            let bytes = api!(RedisModule_CallReplyStringPtr)(part.as_ptr(), &mut len);
-            (!bytes.is_null()).then(|| std::slice::from_raw_parts(bytes.cast(), len))
-        }
+        self.is_error().then(|| Error::quoting("{}", &[Part::of(self).text().unwrap_or_default()]))
     }
 }
 
@@ -183,6 +152,11 @@ impl Context<'_> {
     pub fn is(self, flags: u32) -> bool {
         // SAFETY: the context is live.
         unsafe { api!(RedisModule_GetContextFlags)(self.0) as u32 & flags != 0 }
+    }
+
+    pub fn client_id(self) -> u64 {
+        // SAFETY: the context is live.
+        unsafe { api!(RedisModule_GetClientId)(self.0) }
     }
 
     pub fn db(self) -> c_int {

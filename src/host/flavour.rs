@@ -69,8 +69,7 @@ impl Flavour {
             match self.must_obey_client {
                 Some(must_obey_client) => must_obey_client(context.raw().cast()) != 0,
                 None => {
-                    context.is(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
-                        || api!(RedisModule_GetClientId)(context.raw()) == AOF_CLIENT
+                    context.is(raw::REDISMODULE_CTX_FLAGS_REPLICATED) || context.client_id() == AOF_CLIENT
                 }
             }
         };

@@ -7,6 +7,7 @@ mod api;
 mod acl;
 mod agenda;
 mod allocator;
+mod answer;
 mod audience;
 mod blocking;
 mod compressor;

@@ -74,12 +74,7 @@ impl<'a> Session<'a> {
     /// Leaves an error for the caller to send.
     #[inline]
     pub fn run_rerouted(context: Context<'a>, argv: &'a [Str<'a>], command: &Command) -> Outcome {
-        let session = Session::new(context, argv, Caller::Rerouted, api::command_time_ms());
-        session.with_call(command.run)?;
-        if session.is_creating.get() {
-            drop_in::release_stranded_readers(context);
-        }
-        Ok(())
+        Session::new(context, argv, Caller::Rerouted, api::command_time_ms()).with_call(command.run)
     }
 
     /// Runs a blocked read again, and says whether it replied.
@@ -206,6 +201,9 @@ impl Server for Session<'_> {
             compressor::keep_up(&value, new_blocks);
         }
         events.into_iter().for_each(|events| self.announce(name, &value, events));
+        if events.is_some_and(|events| events.contains(Event::Created)) {
+            drop_in::release_stranded_readers(self.context);
+        }
         Ok(())
     }
 

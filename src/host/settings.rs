@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use super::answer::Part;
 use super::api::{Context, OK, OwnedStr, raw};
 use super::{compressor, drop_in};
 
@@ -36,7 +37,9 @@ pub fn trim_step(context: Context) -> u64 {
     if TRIM_STEP.load(Relaxed) == 0 {
         let args = [OwnedStr::new(b"GET"), OwnedStr::new(b"stream-node-max-entries")];
         let reply = context.call(c"CONFIG", c"v", &args.each_ref().map(OwnedStr::borrow));
-        let step = reply.and_then(|reply| str::from_utf8(reply.text_at(1)?).ok()?.parse().ok());
+        let step = reply.and_then(|reply| {
+            str::from_utf8(Part::of(&reply).items().nth(1)?.text().ok()?).ok()?.parse().ok()
+        });
         TRIM_STEP.store(step.filter(|&step| step > 0).unwrap_or(DEFAULT_TRIM_STEP), Relaxed);
     }
     TRIM_STEP.load(Relaxed)

@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use super::answer::tell;
 use super::guard::{Guard, Work};
 use super::losses::{self, NATIVE_MAX_TOKENS};
 use super::payload::{Layout, Payload};
@@ -12,6 +11,7 @@ use crate::engine::dedup::content_token;
 use crate::engine::group::Group;
 use crate::engine::id::Id;
 use crate::engine::stream::Stream;
+use crate::host::answer::tell;
 use crate::host::api::{self, OwnedStr};
 use crate::host::key::{Key, Purpose};
 use crate::host::{flavour, settings};

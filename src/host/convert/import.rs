@@ -2,7 +2,6 @@
 
 use std::ffi::CStr;
 
-use super::answer::{Part, ask};
 use super::guard::{Guard, Work};
 use super::native::Entries;
 use super::{Task, readers};
@@ -17,6 +16,7 @@ use crate::engine::pending::Record;
 use crate::engine::report::Report;
 use crate::engine::retention::Settings;
 use crate::engine::stream::{Marks, Span, Stream};
+use crate::host::answer::{Part, ask};
 use crate::host::api::{self, OK, OwnedStr, Str};
 use crate::host::key::{Key, Purpose};
 use crate::host::value::Value;

@@ -1,6 +1,5 @@
 //! Converting between native streams and ours. The result is built aside, and takes its key only when it is whole.
 
-mod answer;
 mod export;
 mod guard;
 mod import;
@@ -9,7 +8,7 @@ mod losses;
 mod native;
 mod payload;
 mod probe;
-mod readers;
+pub mod readers;
 
 use std::ffi::{CStr, c_int};
 

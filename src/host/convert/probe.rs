@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Task;
-use super::answer::{Part, UNEXPECTED, ask};
 use crate::command::Outcome;
 use crate::engine::stream::Stream;
+use crate::host::answer::{Part, UNEXPECTED, ask};
 use crate::host::api::{OwnedStr, raw};
 use crate::host::key::{Key, Purpose};
 

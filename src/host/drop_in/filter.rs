@@ -3,10 +3,11 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
-use super::{keyspace, routes};
-use crate::host::api::{Context, Str, raw};
+use super::routes::{self, Route};
+use super::{keyspace, permission};
+use crate::host::api::{Context, OwnedStr, Str, raw};
 use crate::host::global::Global;
 
 static FILTER: Global<Cell<Option<NonNull<raw::RedisModuleCommandFilter>>>> = Global::new(Cell::new(None));
@@ -54,35 +55,35 @@ impl Incoming {
         self.word(position).eq_ignore_ascii_case(keyword)
     }
 
-    fn rename(self, name: &[u8]) {
-        // SAFETY: the filter is running, and the server takes over the new string.
-        unsafe {
-            let name = api!(RedisModule_CreateString)(ptr::null_mut(), name.as_ptr().cast(), name.len());
-            api!(RedisModule_CommandFilterArgReplace)(self.0, 0, name);
-        }
+    /// Takes over a reference to the name.
+    fn rename(self, name: *mut raw::RedisModuleString) {
+        // SAFETY: the filter is running, and every command has a first word.
+        unsafe { api!(RedisModule_CommandFilterArgReplace)(self.0, 0, name) };
     }
 }
 
 extern "C" fn filter(command: *mut raw::RedisModuleCommandFilterCtx) {
     let command = Incoming(command);
-    let new_name = match command.word(0) {
-        name @ [b'x' | b'X', ..] => stream_command(command, name),
-        name @ [_, _, _, _] => keyspace_command(command, name),
-        _ => None,
-    };
-    if let Some(new_name) = new_name {
-        command.rename(new_name);
+    let name = command.word(0);
+    if let [b'x' | b'X', ..] = name
+        && let Some(route) = stream_command(command, name)
+    {
+        return command.rename(route.new_name.share());
+    }
+    permission::forget_user();
+    if let Some(new_name) = keyspace_command(command, name) {
+        command.rename(OwnedStr::new(new_name).share());
     }
 }
 
 /// A call that the server would refuse, for its subcommand or its number of words, is left for the server to refuse.
 #[inline(never)]
-fn stream_command(command: Incoming, name: &[u8]) -> Option<&'static [u8]> {
+fn stream_command(command: Incoming, name: &[u8]) -> Option<&'static Route> {
     let route = routes::all().find(|route| {
         route.name.as_bytes().eq_ignore_ascii_case(name)
             && route.subcommand.is_none_or(|subcommand| command.is(1, subcommand.as_bytes()))
     })?;
-    (!route.is_native || route.command.accepts_count(command.len())).then_some(&route.new_name)
+    (!route.is_native || route.command.accepts_count(command.len())).then_some(route)
 }
 
 #[inline]

@@ -4,9 +4,10 @@ use std::ffi::{CStr, c_int};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::native;
+use super::{native, permission};
 use crate::command::table::{KeyUse, Keys};
 use crate::command::{Outcome, Reply};
+use crate::host::answer::Part;
 use crate::host::api::{Context, OK, OwnedStr, Str, raw};
 use crate::host::key::{Key, Purpose};
 use crate::host::register::{self, Declaration, Handler};
@@ -77,7 +78,7 @@ unsafe extern "C" fn handle<const INDEX: usize>(
     let (context, argv) = unsafe { (Context::new(context), Str::arguments(argv, argc)) };
     let StandIn { native, run, .. } = STAND_INS[INDEX];
     let name = OwnedStr::new(native.to_bytes());
-    if let Err(error) = super::check_as(context, name.borrow(), argv).and_then(|()| run(context, argv)) {
+    if let Err(error) = permission::check(context, name.borrow(), argv).and_then(|()| run(context, argv)) {
         context.error(&error);
     }
     OK
@@ -109,9 +110,12 @@ fn scan(context: Context, argv: &[Str]) -> Outcome {
     // The scans end at different cursors if the first one removed expired keys or finished a rehash.
     for attempt in 1.. {
         let (native, ours) = (scan_for(b"stream")?, scan_for(data_type::NAME.to_bytes())?);
-        let cursor = native.text_at(0).expect("SCAN replies with a cursor");
-        if ours.text_at(0) == Some(cursor) {
-            return reply(cursor, native.texts_at(1).chain(ours.texts_at(1)).collect());
+        let ([cursor, native], [our_cursor, ours]) = (Part::of(&native).first()?, Part::of(&ours).first()?);
+        if cursor.text()? == our_cursor.text()? {
+            return reply(
+                cursor.text()?,
+                native.items().chain(ours.items()).map(Part::text).collect::<Outcome<_>>()?,
+            );
         }
         // The client can ask again from where it was, unless that is 0, which would tell it that it has finished.
         if attempt >= SCAN_ATTEMPTS && argv[1].bytes().iter().any(|digit| (b'1'..=b'9').contains(digit)) {

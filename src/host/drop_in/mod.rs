@@ -7,6 +7,7 @@
 mod filter;
 mod keyspace;
 mod native;
+mod permission;
 mod routes;
 mod stranded;
 
@@ -17,7 +18,7 @@ pub use self::stranded::release as release_stranded_readers;
 use super::api::{Context, Str};
 use super::key::{Key, Purpose};
 use super::session::Session;
-use super::{acl, flavour, settings};
+use super::{flavour, settings};
 use crate::command::{Error, Origin, Outcome};
 use crate::engine::id::Id;
 
@@ -36,7 +37,7 @@ pub fn apply(context: Context) {
 /// The route of a call to the command at this place in the table, if it was sent under a native name.
 #[inline]
 pub fn route(argv: &[Str], index: usize) -> Option<&'static Route> {
-    routes::at(index).filter(|route| route.new_name == argv[0].bytes())
+    routes::at(index).filter(|route| route.new_name.bytes == argv[0].bytes())
 }
 
 /// Runs a rerouted call. Our command goes first, as it fails on a native key before it changes or replies anything.
@@ -103,12 +104,4 @@ fn home(context: Context, argv: &[Str], route: &Route) -> Outcome<Home> {
 
 fn words<'a>(argv: &[Str<'a>]) -> SmallVec<[&'a [u8]; 16]> {
     argv.iter().map(|word| word.bytes()).collect()
-}
-
-/// Checks the user's permission for a call as it was sent. The server has checked it under its new name.
-#[inline]
-fn check_as(context: Context, name: Str, argv: &[Str]) -> Outcome {
-    let mut sent = SmallVec::<[Str; 16]>::from_slice(argv);
-    sent[0] = name;
-    acl::check(context, &sent)
 }

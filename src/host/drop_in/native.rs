@@ -7,8 +7,9 @@ use std::ffi::CStr;
 
 use super::{Route, words};
 use crate::command::table::Keys;
-use crate::command::{Error, Outcome, Wait, args, read};
+use crate::command::{Error, Outcome, Wait, read};
 use crate::engine::id::Id;
+use crate::host::answer::{Part, ask};
 use crate::host::api::{self, CallReply, Context, OwnedStr, Str};
 use crate::host::blocking;
 use crate::host::key::{Key, Purpose};
@@ -48,9 +49,7 @@ fn last_id(context: Context, key: Str) -> Outcome<Id> {
     if !Key::open(context, key, Purpose::Inspect).is_native_stream() {
         return Ok(Id::MIN);
     }
-    let reply = context.call(c"XINFO", c"v", &[OwnedStr::new(b"STREAM").borrow(), key]);
-    let id = reply.as_ref().and_then(|reply| reply.text_named(b"last-generated-id"));
-    args::id(id.ok_or(Error::new("ERR waiting for '$' on a native stream needs the XINFO command"))?)
+    Part::of(&ask(context, c"XINFO", &[b"STREAM", key.bytes()])?).get("last-generated-id")?.id()
 }
 
 /// Says whether it replied. `after` has the ID that each key of a plain read was waiting after.

@@ -1,11 +1,12 @@
 //! Which native name leads to which of our commands.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::CString;
 
+use super::permission;
 use crate::command::Outcome;
 use crate::command::table::{COMMANDS, Command, Keys};
-use crate::host::api::{Context, OwnedStr, Str};
+use crate::host::api::{Context, OwnedStr, Str, raw};
 use crate::host::flavour;
 use crate::host::global::Global;
 
@@ -39,9 +40,33 @@ pub struct Route {
     name_for_server: OwnedStr,
     pub subcommand: Option<&'static str>,
     /// `xS.GROUP`.
-    pub new_name: Vec<u8>,
+    pub new_name: NewName,
     /// The server has this command too.
     pub is_native: bool,
+}
+
+/// One string of the server's serves many calls, which spares each an allocation.
+pub struct NewName {
+    pub bytes: Vec<u8>,
+    string: RefCell<OwnedStr>,
+    shares: Cell<u16>,
+}
+
+impl NewName {
+    fn new(bytes: Vec<u8>) -> NewName {
+        NewName { string: OwnedStr::new(&bytes).into(), bytes, shares: Cell::new(0) }
+    }
+
+    /// A reference for the server to take over.
+    #[inline]
+    pub fn share(&self) -> *mut raw::RedisModuleString {
+        // A transaction holds every reference at once, and the server's count of them has few bits.
+        self.shares.set(self.shares.get().wrapping_add(1));
+        if self.shares.get() == 0 {
+            self.string.replace(OwnedStr::new(&self.bytes));
+        }
+        self.string.borrow().share()
+    }
 }
 
 /// In step with the command table.
@@ -58,12 +83,12 @@ pub fn at(index: usize) -> Option<&'static Route> {
 
 #[inline]
 pub fn all() -> impl Iterator<Item = &'static Route> {
-    ROUTES.get().into_iter().flatten().flatten()
+    ROUTES.get().map_or(&[][..], Vec::as_slice).iter().flatten()
 }
 
 /// The route of a read whose name the filter wrote.
 pub fn of_read(new_name: &[u8]) -> Option<&'static Route> {
-    all().find(|route| route.new_name == new_name && route.is_read())
+    all().find(|route| route.new_name.bytes == new_name && route.is_read())
 }
 
 impl Route {
@@ -78,7 +103,7 @@ impl Route {
             name_for_server: OwnedStr::new(name.as_bytes()),
             name: CString::new(name).expect("the table has no NUL"),
             subcommand,
-            new_name: format!("xS.{}", stem.to_ascii_uppercase()).into_bytes(),
+            new_name: NewName::new(format!("xS.{}", stem.to_ascii_uppercase()).into_bytes()),
             is_native: is_present && subcommand.is_none_or(|subcommand| !EXTRA.contains(&subcommand)),
         })
     }
@@ -94,6 +119,6 @@ impl Route {
 
     #[inline]
     pub fn check_permission(&self, context: Context, argv: &[Str]) -> Outcome {
-        if self.is_native { super::check_as(context, self.name_for_server.borrow(), argv) } else { Ok(()) }
+        if self.is_native { permission::check(context, self.name_for_server.borrow(), argv) } else { Ok(()) }
     }
 }

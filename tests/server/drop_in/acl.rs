@@ -70,3 +70,23 @@ fn a_blocked_reader_that_loses_its_permission_gets_no_entry() {
         reader.read().is("-NOPERM ...");
     }
 }
+
+#[test]
+fn a_change_of_user_or_of_rules_holds_from_the_next_call() {
+    let (server, mut client) = both_kinds();
+    drop(user(&server, "~* +@all -xlen"));
+    let script = "EVAL \"return redis.pcall('xlen', KEYS[1])\" 1 ours";
+    for login in ["AUTH u any", "HELLO 2 AUTH u any", "ACL SETUSER default -xlen"] {
+        for call in ["XLEN ours", script] {
+            let steps = [call, login, call, "RESET", "ACL SETUSER default +@all"];
+            let plain = client.pipeline(steps);
+            let queued = client.pipeline([&["MULTI"], &steps[..3], &["EXEC"], &steps[3..]].concat());
+            for replies in [&plain[..], queued[4].items()] {
+                replies[0].is(":1");
+                replies[2].is("-NOPERM ...");
+            }
+        }
+    }
+    client.all_ok(["CONFIG SET xs.drop-in no", "xS.LEN ours", "AUTH u any"]);
+    client.check("xS.LEN ours", "-NOPERM ...");
+}

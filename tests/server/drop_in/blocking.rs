@@ -117,6 +117,21 @@ fn a_reader_of_a_missing_key_is_served_by_either_kind() {
 }
 
 #[test]
+fn readers_go_on_waiting_while_their_key_is_converted() {
+    for (key, read) in reads(0) {
+        let (server, mut writer) = both_kinds();
+        let replica = server.replica(ON);
+        let mut reader = server.client();
+        reader.block(&read);
+        writer.check([if key == "native" { "XS.IMPORT" } else { "XS.EXPORT" }, key], ":1");
+        writer.ok(format!("XADD {key} 2 a 2"));
+        reader.read().is(&format!("[[{key} [[2-0 [a 2]]]]]"));
+        replica.assert_mirrors(&server);
+        assert_eq!(is_ours(&mut replica.client(), key), key == "native");
+    }
+}
+
+#[test]
 fn a_wait_that_comes_to_span_both_kinds_ends_with_an_error() {
     let (server, mut writer) = both_kinds();
     let mut reader = server.client();

@@ -224,3 +224,19 @@ fn a_command_that_the_configuration_removed_stays_removed() {
     client.check("XDEL s 1", "-ERR unknown command ...");
     client.check("TYPE s", "-ERR unknown command ...");
 }
+
+#[test]
+fn long_transactions_of_many_clients_are_served_with_io_threads() {
+    const CALLS: usize = 20_000;
+    let server = Server::with(&format!("{ON} --io-threads 2"));
+    std::thread::scope(|scope| {
+        for mut client in [(); 4].map(|()| server.client()) {
+            scope.spawn(move || {
+                client.ok("MULTI");
+                client.all_ok(["XADD s * a 1"; CALLS]);
+                client.ok("EXEC");
+            });
+        }
+    });
+    server.client().check("XS.LEN s", &format!(":{}", 4 * CALLS));
+}

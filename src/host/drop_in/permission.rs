@@ -1,0 +1,41 @@
+//! Checks a rerouted call under the name it was sent with. The server checks only its new name.
+//!
+//! Finding a connection's user costs as much as the check, so it is kept over a run of rerouted calls. The user's rules
+//! are read afresh each time.
+
+use std::cell::{Cell, RefCell};
+
+use smallvec::SmallVec;
+
+use crate::command::Outcome;
+use crate::host::api::{Context, OwnedStr, Str};
+use crate::host::global::Global;
+use crate::host::{acl, settings};
+
+/// The connection whose user's name is in `USER`.
+static CLIENT: Global<Cell<Option<u64>>> = Global::new(Cell::new(None));
+static USER: Global<RefCell<Option<OwnedStr>>> = Global::new(RefCell::new(None));
+
+/// For the filter to call on any other command, since that may log a connection in as someone else.
+#[inline]
+pub fn forget_user() {
+    CLIENT.set(None);
+}
+
+#[inline]
+pub fn check(context: Context, name: Str, argv: &[Str]) -> Outcome {
+    let mut sent = SmallVec::<[Str; 16]>::from_slice(argv);
+    sent[0] = name;
+    let client = Some(context.client_id());
+    // The filter must get to see an `AUTH` that comes next. In a transaction it has seen it already.
+    if CLIENT.get() != client && settings::drops_in() && context.may_block() {
+        USER.replace(acl::user_of_connection(context));
+        CLIENT.set(client);
+    }
+    let permits = |user: &OwnedStr| acl::permits(user.borrow(), &sent) == Some(true);
+    if CLIENT.get() == client && USER.borrow().as_ref().is_some_and(permits) {
+        Ok(())
+    } else {
+        acl::check(context, &sent)
+    }
+}
