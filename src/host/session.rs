@@ -57,6 +57,7 @@ pub struct Session<'a> {
     caller: Caller<'a>,
     now: u64,
     stays_blocked: Cell<bool>,
+    last_replicated_key: Cell<Option<usize>>,
     /// A rerouted call is creating its key. Sent on verbatim, it would make a native stream.
     is_creating: Cell<bool>,
 }
@@ -81,6 +82,14 @@ impl<'a> Session<'a> {
     pub fn resume(context: Context<'a>, argv: &'a [Str<'a>], after: &'a [Id]) -> Outcome<bool> {
         let session = Session::new(context, argv, Caller::WokenReader(after), api::command_time_ms());
         session.with_call(table::find(&[argv[0].bytes()]).expect("only our reads block").run)?;
+        // Redis 7.0 sends on what a reader replicated only if it is served, and otherwise fails an assertion. It also
+        // does so at the end of any command, but without `!` it would discard it there.
+        if let Some(key) = session.last_replicated_key.get()
+            && session.stays_blocked.get()
+            && !flavour::can_block_on_missing_keys()
+        {
+            context.call(c"XS.LEN", c"v!", &[argv[key]]);
+        }
         Ok(!session.stays_blocked.get())
     }
 
@@ -92,7 +101,15 @@ impl<'a> Session<'a> {
 
     #[inline]
     fn new(context: Context<'a>, argv: &'a [Str<'a>], caller: Caller<'a>, now: u64) -> Self {
-        Session { context, argv, caller, now, stays_blocked: Cell::new(false), is_creating: Cell::new(false) }
+        Session {
+            context,
+            argv,
+            caller,
+            now,
+            stays_blocked: Cell::new(false),
+            last_replicated_key: Cell::new(None),
+            is_creating: Cell::new(false),
+        }
     }
 
     #[inline]
@@ -213,6 +230,7 @@ impl Server for Session<'_> {
     }
 
     fn replicate(&self, key: usize, what: Replication) {
+        self.last_replicated_key.set(Some(key));
         let context = self.context.raw();
         // SAFETY: the context is live; `sb` takes a string, bytes and their length, and the server copies the bytes.
         let status = unsafe {

@@ -312,3 +312,16 @@ fn a_worker_that_disconnects_is_given_nothing() {
     client.check("XS.PENDING s g", "[:1 1-0 1-0 [[c 1]]]");
     wait_until("no reader is left", || client.info("xs").number("xs_blocked_readers") == 0);
 }
+
+#[test]
+fn a_change_made_by_a_reader_that_stays_blocked_is_replicated() {
+    let (server, mut client) = with_group("");
+    let replica = server.replica("");
+    let (mut reader, id) = worker(&server, "a");
+    // The reader is woken, finds nothing, and creates its consumer in the stream that took the name.
+    client.all_ok(["XS.GROUP CREATE t g $ MKSTREAM", "RENAME t s"]);
+    assert!(client.sees_blocked(id));
+    replica.assert_mirrors(&server);
+    client.ok(add(1));
+    reader.read().is(&delivery(1));
+}
