@@ -3,7 +3,7 @@
 //!
 //! Whoever reads the stream of changes starts from a snapshot, and sees only what follows it. So once the server is seen
 //! to have no AOF and no backlog, no change can reach anyone until the next snapshot begins. Every server event that
-//! goes with one ends the silence before another command runs, and silence that is not confirmed ends by itself.
+//! goes with one ends the silence before another command runs, and the server is asked again while writes go on.
 
 use std::cell::Cell;
 use std::ffi::CStr;
@@ -11,16 +11,13 @@ use std::ffi::CStr;
 use super::api::{Context, OK, raw};
 use super::global::Global;
 
-/// Asking the server costs about as much as this many records.
-const WRITES_WORTH_ASKING: u64 = 64;
-
 static IS_SILENT: Global<Cell<bool>> = Global::new(Cell::new(false));
-static WRITES_SINCE_REVIEW: Global<Cell<u64>> = Global::new(Cell::new(0));
+static HAS_WRITTEN: Global<Cell<bool>> = Global::new(Cell::new(false));
 
 /// For a write that is about to be made.
 #[inline]
 pub fn may_exist() -> bool {
-    WRITES_SINCE_REVIEW.set(WRITES_SINCE_REVIEW.get().wrapping_add(1));
+    HAS_WRITTEN.set(true);
     !IS_SILENT.get()
 }
 
@@ -36,9 +33,11 @@ pub fn review(context: Context) {
         | raw::REDISMODULE_CTX_FLAGS_AOF
         | raw::REDISMODULE_CTX_FLAGS_LOADING
         | raw::REDISMODULE_CTX_FLAGS_ACTIVE_CHILD;
+    if !HAS_WRITTEN.take() {
+        return;
+    }
     IS_SILENT.set(
-        WRITES_SINCE_REVIEW.take() >= WRITES_WORTH_ASKING
-            && !context.is(NEVER_SILENT)
+        !context.is(NEVER_SILENT)
             && are_zero(context, c"replication", &[c"repl_backlog_active", c"connected_slaves"])
             && are_zero(context, c"persistence", &[c"aof_enabled"]),
     );

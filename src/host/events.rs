@@ -25,7 +25,9 @@ unsafe extern "C" fn happened(
     _subevent: u64,
     _data: *mut c_void,
 ) {
-    audience::assume_present();
+    if event.id != raw::REDISMODULE_EVENT_CRON_LOOP {
+        audience::assume_present();
+    }
     match event.id {
         raw::REDISMODULE_EVENT_CRON_LOOP => {
             // SAFETY: the context is this callback's.
