@@ -17,6 +17,7 @@ mod deadlines;
 mod differential;
 mod drop_in;
 mod fixture;
+mod formats;
 mod harness;
 mod idempotence;
 mod introspection;
