@@ -8,11 +8,12 @@ mod workers;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use xstreams::engine::group::Policy;
 use xstreams::engine::id::Id;
 
 use crate::deployment::Deployment;
 use crate::dice::{Dice, for_seeds};
-use crate::naive::{Outcome, Stream};
+use crate::naive::{Outcome, Stream, ok};
 use crate::sandbox::Reply;
 
 const KEYS: [&str; 2] = ["a", "b"];
@@ -21,6 +22,8 @@ const KEYS: [&str; 2] = ["a", "b"];
 #[derive(Clone, Copy)]
 struct Scale {
     steps: u64,
+    /// Appends before the first step.
+    backlog: u64,
     batch: u64,
     consumers: u64,
     /// `ORDERBY` values.
@@ -44,14 +47,14 @@ type Action<'a> = fn(&mut Simulation<'a>);
 
 #[test]
 fn small_streams_match_the_model() {
-    let scale = Scale { steps: 600, batch: 5, consumers: 3, values: 4, audit_odds: 10 };
+    let scale = Scale { steps: 600, backlog: 0, batch: 5, consumers: 3, values: 4, audit_odds: 10 };
     for_seeds(100, |dice| Simulation::new(dice, scale).run());
 }
 
 #[test]
 fn streams_of_many_blocks_and_pages_match_the_model() {
-    let scale = Scale { steps: 500, batch: 1200, consumers: 300, values: 900, audit_odds: 60 };
-    for_seeds(4, |dice| Simulation::new(dice, scale).run());
+    let scale = Scale { steps: 400, backlog: 150, batch: 1200, consumers: 300, values: 900, audit_odds: 60 };
+    for_seeds(3, |dice| Simulation::new(dice, scale).run());
 }
 
 impl<'a> Simulation<'a> {
@@ -94,7 +97,7 @@ impl<'a> Simulation<'a> {
         }
         let models = KEYS.map(|key| (key, Stream::new())).into();
         let mut simulation =
-            Simulation { dice, scale, deployment, models, key: "a", group: "", is_settled: true };
+            Simulation { dice, scale, deployment, models, key: "a", group: "g", is_settled: true };
         simulation.pass_time();
         simulation
     }
@@ -108,6 +111,7 @@ impl<'a> Simulation<'a> {
         });
         let actions: Vec<_> = weighted.into_iter().flatten().collect();
         let groups = &["g", "h", "i"][..dice.roll(1..=3) as usize];
+        self.warm_up();
         for _ in 0..self.scale.steps {
             self.key = dice.among(["a", "a", "a", "b"]);
             self.group = dice.pick(groups).expect("there is a group");
@@ -128,6 +132,21 @@ impl<'a> Simulation<'a> {
             }
         }
         self.audit();
+    }
+
+    /// Spreads a backlog over many consumers, which random steps seldom get to.
+    fn warm_up(&mut self) {
+        if self.scale.backlog == 0 {
+            return;
+        }
+        (0..self.scale.backlog).for_each(|_| self.append());
+        self.write("XS.GROUP CREATE a g 0".into(), |model, _| {
+            model.create_group("g", Id::MIN, Policy::NONE);
+            ok()
+        });
+        for _ in 0..5 * self.scale.backlog {
+            self.read_group_up_to(40, false);
+        }
     }
 
     fn pass_time(&mut self) {

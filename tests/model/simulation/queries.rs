@@ -48,7 +48,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn read(&mut self) {
-        let ((mut answer, caps), after) = (self.any_caps(self.scale.batch), self.any_id());
+        let ((mut answer, caps), after) = (self.any_caps(self.scale.batch, true), self.any_id());
         for key in KEYS {
             answer.stream(key, false, |answer, most| {
                 let mut entries = self.models[key].entries.iter().filter(|it| *it.0 > after).take(most);

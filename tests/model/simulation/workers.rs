@@ -22,9 +22,10 @@ impl Simulation<'_> {
     }
 
     /// `COUNT`, `MAXCOUNT` and `MAXSIZE`.
-    pub(super) fn any_caps(&self, most: u64) -> (Answer, String) {
+    pub(super) fn any_caps(&self, most: u64, may_be_uncounted: bool) -> (Answer, String) {
         let (dice, mut answer) = (self.dice, Answer::default());
-        answer.count = (!dice.one_in(self.scale.audit_odds / 2)).then(|| dice.size(most));
+        answer.count =
+            (!may_be_uncounted || !dice.one_in(self.scale.audit_odds / 2)).then(|| dice.size(most));
         answer.max_count = dice.maybe(5, || answer.count.unwrap_or(1) + dice.roll(0..=3));
         answer.max_size = dice.maybe(6, || dice.size(600));
         let caps = [("COUNT", answer.count), ("MAXCOUNT", answer.max_count), ("MAXSIZE", answer.max_size)];
@@ -32,18 +33,18 @@ impl Simulation<'_> {
     }
 
     pub(super) fn read_group(&mut self) {
-        self.read_group_up_to(self.scale.batch);
+        self.read_group_up_to(self.scale.batch, true);
     }
 
     /// Many small reads, which leave neighbouring entries with different consumers.
     pub(super) fn crowd_reads(&mut self) {
         for _ in 0..self.dice.size(self.scale.consumers / 2) {
             self.settle();
-            self.read_group_up_to(5);
+            self.read_group_up_to(5, false);
         }
     }
 
-    fn read_group_up_to(&mut self, most: u64) {
+    pub(super) fn read_group_up_to(&mut self, most: u64, may_be_uncounted: bool) {
         let (dice, name, consumer) = (self.dice, self.group, self.any_consumer());
         let spans_keys = dice.one_in(5) && self.models.values().all(|model| model.groups.contains_key(name));
         let keys = if spans_keys { KEYS.to_vec() } else { vec![self.key] };
@@ -52,7 +53,7 @@ impl Simulation<'_> {
         let acks = dice.maybe(4, || self.pending_ids(Some(&consumer))).filter(|_| !spans_keys);
         let claim_idle = dice.maybe(8, || dice.roll(0..=60));
         let read = Read { consumer, noack: dice.one_in(15), claim_idle, with_meta: dice.one_in(3) };
-        let (mut answer, caps) = self.any_caps(most);
+        let (mut answer, caps) = self.any_caps(most, may_be_uncounted);
         let options = [
             format!("GROUP {name} {} {caps}", read.consumer),
             format!("{} {}", flag("NOACK", read.noack), flag("WITHMETA", read.with_meta)),
