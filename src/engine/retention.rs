@@ -134,8 +134,10 @@ impl Stream {
         let wanted = self.oldest_for(goal);
         let finished_through = self.roster.least().finished_through();
         let oldest = match wanted {
-            _ if wanted <= forced || self.log.nth_ceiling(wanted) <= finished_through => wanted,
+            _ if wanted <= forced || finished_through == Id::MAX => wanted,
             _ if self.log.floor().is_some_and(|floor| floor > finished_through) => forced,
+            // Finding the ceiling walks the blocks, which for a few entries is quicker than a rank.
+            ..=1024 if self.log.nth_ceiling(wanted) <= finished_through => wanted,
             _ => self.log.count_through(finished_through).clamp(forced, wanted),
         };
         let weighs = goal.load.bytes > 0;

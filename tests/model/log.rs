@@ -125,7 +125,7 @@ impl Pair<'_> {
             (self.values.range(..id).count() as u64, through)
         );
         assert_eq!((log.starts_by(id), log.goes_past(id)), (through > 0, through < log.len()));
-        assert_eq!(log.contains(id), self.values.contains_key(&id));
+        assert_eq!(log.cursor().find(id), self.values.contains_key(&id));
         let (mut cursor, most) = (log.cursor(), if id == Id::MIN { usize::MAX } else { 700 });
         let mut at = cursor.seek(id);
         for (&id, value) in self.values.range(id..).take(most) {

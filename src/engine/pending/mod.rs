@@ -1,5 +1,6 @@
 //! A group's pending list: one record per delivered entry, in packed pages.
 
+mod edit;
 mod holder;
 mod page;
 mod queues;
@@ -9,25 +10,17 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 
 use self::holder::Holder;
-use self::page::{CAPACITY, Page};
+use self::page::Page;
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
 use super::id::Id;
 use super::memory::{allocated, sampled};
-
-/// A consumer's records this many pages apart share a span.
-const NEARBY_PAGES: usize = 3;
 
 #[derive(Clone, Debug)]
 struct Fenced {
     /// No ID in this page is below it, and every ID in earlier pages is.
     fence: Id,
     page: Box<Page>,
-}
-
-/// The lowest ID that counts as close to the page at `at`.
-fn nearby(pages: &VecDeque<Fenced>, at: usize) -> Id {
-    at.checked_sub(NEARBY_PAGES).map_or(Id::MIN, |earlier| pages[earlier].fence)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -143,153 +136,6 @@ impl Pending {
         })
     }
 
-    /// Stores a record, and returns the one it replaces.
-    #[inline]
-    pub fn put(&mut self, record: Record) -> Option<Record> {
-        let is_last = self.pages.back().is_none_or(|last| last.page.id(last.page.places() - 1) < record.id);
-        let (at, old) = if is_last { (self.push(&record), None) } else { self.insert(&record) };
-        let old_owner = old.and_then(|old| old.owner);
-        self.count(at, &record, old_owner);
-        if let Some(old) = old {
-            self.uncount((old.owner, old.is_waiting), 1);
-            self.disown(old_owner.filter(|_| old_owner != record.owner), 1);
-        }
-        old
-    }
-
-    /// Adds records that ascend from above every other, in pages of their own.
-    pub fn extend(&mut self, records: &[Record]) {
-        if let Some(last) = self.pages.len().checked_sub(1) {
-            // Places of removed records may reach above the new ones.
-            self.replace_page(last, &self.pages[last].page.records().collect::<Vec<_>>());
-        }
-        for records in records.chunks(CAPACITY) {
-            self.add_page(self.pages.len(), records);
-            records.iter().for_each(|record| self.count(self.pages.len() - 1, record, None));
-        }
-    }
-
-    /// Counts a record that was just written to the page at `at`.
-    #[inline]
-    fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
-        if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
-            if self.holders.len() <= owner as usize {
-                self.holders.resize_with(owner as usize + 1, Holder::default);
-            }
-            self.holders[owner as usize].gain(record.id, || nearby(&self.pages, at));
-        }
-        self.len += 1;
-        self.busy += u64::from(record.is_busy());
-        self.released += u64::from(record.owner.is_none());
-    }
-
-    /// Stores a copy of `record` under each of the IDs, which ascend, and tells `displaced` of any former owners.
-    #[inline]
-    pub fn put_each(&mut self, mut ids: &[Id], record: Record, mut displaced: impl FnMut(Slot)) {
-        while let Some(&id) = ids.split_off_first() {
-            self.put(Record { id, ..record }).and_then(|old| old.owner).into_iter().for_each(&mut displaced);
-            let page = &mut self.pages.back_mut().expect("a record was just stored").page;
-            let Some(owner) = record.owner.filter(|_| !ids.is_empty() && page.id(page.places() - 1) == id)
-            else {
-                continue;
-            };
-            if let Some(run @ [.., last]) = ids.split_off(..page.repeat_last(ids)) {
-                self.holders[owner as usize].gain_last(run.len() as u64, id, *last);
-                self.len += run.len() as u64;
-                self.busy += if record.is_busy() { run.len() as u64 } else { 0 };
-            }
-        }
-    }
-
-    /// Removes the first ID's record, if it has one, with as many of the next IDs' as lie right after it and are
-    /// alike. Takes those IDs off the list, and returns them with the first record.
-    #[inline]
-    pub fn remove_run<'a>(&mut self, ids: &mut &'a [Id]) -> Option<(&'a [Id], Record)> {
-        let Some((at, place)) = self.find(*ids.first()?) else {
-            ids.split_off_first();
-            return None;
-        };
-        let page = &mut self.pages[at].page;
-        let record = page.record(place);
-        let count = if ids.len() == 1 || page.may_have_lanes() { 1 } else { page.run_of(place, ids) };
-        page.remove(place, count);
-        self.finger.set((at, place + count - 1));
-        self.uncount((record.owner, record.is_waiting), count as u64);
-        self.settle(at);
-        self.disown(record.owner, count as u64);
-        ids.split_off(..count).map(|run| (run, record))
-    }
-
-    /// Removes all of a consumer's records, whole pages at a time where it can.
-    pub fn remove_owned(&mut self, owner: Slot) {
-        let Some(holder) = self.holders.get_mut(owner as usize).map(std::mem::take) else { return };
-        for (start, end) in holder.spans {
-            let first = self.page_for(start).unwrap_or(0);
-            let past = self.page_for(end).map_or(0, |last| last + 1);
-            // Later pages step aside, so that those that go need not be removed one by one.
-            let mut kept = first;
-            for at in first..past {
-                if self.strip_owned(at, owner) {
-                    self.pages.swap(kept, at);
-                    kept += 1;
-                } else {
-                    self.indexes.leave(self.pages[at].fence, &self.pages[at].page);
-                }
-            }
-            self.pages.drain(kept..past.max(kept));
-        }
-        self.release_spare_room();
-    }
-
-    /// Says whether the page still holds any records.
-    fn strip_owned(&mut self, at: usize, owner: Slot) -> bool {
-        let page = &self.pages[at].page;
-        if let Some(state) = page.common_state() {
-            if state.0 == Some(owner) {
-                self.uncount(state, page.count() as u64);
-            }
-            return state.0 != Some(owner);
-        }
-        for place in page.live_from(0) {
-            let state = self.pages[at].page.state(place);
-            if state.0 == Some(owner) {
-                self.pages[at].page.remove(place, 1);
-                self.uncount(state, 1);
-            }
-        }
-        self.pages[at].page.count() > 0
-    }
-
-    #[inline]
-    fn uncount(&mut self, (owner, is_waiting): (Option<Slot>, bool), count: u64) {
-        self.len -= count;
-        match owner {
-            None => self.released -= count,
-            Some(_) if !is_waiting => self.busy -= count,
-            Some(_) => {}
-        }
-    }
-
-    #[inline]
-    fn disown(&mut self, owner: Option<Slot>, count: u64) {
-        let Some(owner) = owner else { return };
-        let holder = &mut self.holders[owner as usize];
-        holder.lose(count);
-        if holder.is_stale() {
-            self.recover_spans(owner);
-        }
-    }
-
-    /// Makes a consumer's spans as tight as if it had only ever held its present records.
-    #[cold]
-    fn recover_spans(&mut self, owner: Slot) {
-        let mut holder = Holder::default();
-        for Record { id, .. } in self.owned_from(owner, Id::MIN) {
-            holder.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
-        }
-        self.holders[owner as usize] = holder;
-    }
-
     /// The last page whose fence is at or below `id`.
     #[inline]
     fn page_for(&self, id: Id) -> Option<usize> {
@@ -317,101 +163,5 @@ impl Pending {
         };
         self.finger.set((at, place));
         self.pages[at].page.is_live(place).then_some((at, place))
-    }
-
-    /// Adds a record above all others, and returns its page.
-    #[inline]
-    fn push(&mut self, record: &Record) -> usize {
-        match self.pages.back_mut() {
-            Some(last) if last.page.places() < CAPACITY => {
-                if last.page.try_put(last.page.places(), record) {
-                    self.indexes.admit(last.fence, &last.page, record);
-                } else {
-                    self.repack_with(self.pages.len() - 1, record);
-                }
-            }
-            _ => {
-                self.add_page(self.pages.len(), &[*record]);
-                if self.pages.len() > 1 {
-                    self.settle(self.pages.len() - 2);
-                }
-            }
-        }
-        self.pages.len() - 1
-    }
-
-    fn insert(&mut self, record: &Record) -> (usize, Option<Record>) {
-        let Some((at, place)) = self.find(record.id) else {
-            let at = self.page_for(record.id).unwrap_or(0);
-            self.repack_with(at, record);
-            return (at, None);
-        };
-        let Fenced { fence, page } = &mut self.pages[at];
-        let old = page.record(place);
-        if page.try_put(place, record) {
-            self.indexes.admit(*fence, page, record);
-        } else {
-            self.repack_with(at, record);
-        }
-        (at, Some(old))
-    }
-
-    /// Packs a page again with one record added or replaced, in two halves if it overflows.
-    fn repack_with(&mut self, at: usize, record: &Record) {
-        let page = &self.pages[at].page;
-        let mut records = Vec::with_capacity(page.count() + 1);
-        records.extend(page.records());
-        match records.binary_search_by_key(&record.id, |other| other.id) {
-            Ok(place) => records[place] = *record,
-            Err(place) => records.insert(place, *record),
-        }
-        if records.len() > CAPACITY {
-            self.add_page(at + 1, &records.split_off(CAPACITY / 2));
-        }
-        self.replace_page(at, &records);
-    }
-
-    /// After a removal: drops the page if it is empty, or joins it to a neighbour if both are thin.
-    #[inline]
-    fn settle(&mut self, at: usize) {
-        let count = |at: usize| self.pages[at].page.count();
-        if count(at) == 0 {
-            self.drop_page(at);
-        } else if at > 0 && at + 1 < self.pages.len() && count(at) < CAPACITY / 2 {
-            // The first page is being drained and the last one filled, so neither starts a merge.
-            let is_thin =
-                |&left: &usize| left + 2 < self.pages.len() && count(left) + count(left + 1) <= CAPACITY / 2;
-            if let Some(left) = [at - 1, at].into_iter().find(is_thin) {
-                let records: Vec<_> =
-                    self.pages.range(left..=left + 1).flat_map(|fenced| fenced.page.records()).collect();
-                self.drop_page(left + 1);
-                self.replace_page(left, &records);
-            }
-        }
-    }
-
-    fn add_page(&mut self, at: usize, records: &[Record]) {
-        let (fence, page) = (records[0].id, Box::new(Page::of(records)));
-        self.indexes.enter(fence, &page);
-        self.pages.insert(at, Fenced { fence, page });
-    }
-
-    fn replace_page(&mut self, at: usize, records: &[Record]) {
-        let Fenced { fence, page } = &mut self.pages[at];
-        self.indexes.leave(*fence, page);
-        (*fence, **page) = (records[0].id, Page::of(records));
-        self.indexes.enter(*fence, page);
-    }
-
-    fn drop_page(&mut self, at: usize) {
-        let Fenced { fence, page } = self.pages.remove(at).expect("the page exists");
-        self.indexes.leave(fence, &page);
-        self.release_spare_room();
-    }
-
-    fn release_spare_room(&mut self) {
-        if self.pages.capacity() > 4 + 4 * self.pages.len() {
-            self.pages.shrink_to(2 * self.pages.len());
-        }
     }
 }
