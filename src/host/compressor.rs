@@ -49,20 +49,26 @@ struct Link {
 pub fn start() -> bool {
     let ((jobs, inbox), (outbox, results)) = (mpsc::channel(), mpsc::channel());
     LINK.replace(Some(Link { jobs, results, batches_out: 0, started: Instant::now(), own_packer: None }));
-    std::thread::Builder::new().name("xs-compressor".into()).spawn(move || work(&inbox, &outbox)).is_ok()
+    std::thread::Builder::new()
+        .name("xs-compressor".into())
+        .spawn(move || work(&inbox, &outbox, run_batch))
+        .is_ok()
 }
 
-fn work(inbox: &Receiver<Batch<Job>>, outbox: &Sender<Batch<Rewritten>>) {
+/// A thread's whole life.
+pub fn work<T, R>(inbox: &Receiver<T>, outbox: &Sender<R>, run: fn(T, &mut Packer) -> R) {
     while let Ok(first) = inbox.recv() {
         let mut packer = Packer::new();
-        for (value, jobs) in
-            std::iter::once(first).chain(std::iter::from_fn(|| inbox.recv_timeout(IDLE).ok()))
-        {
-            let wanted = jobs.into_iter().take_while(|_| value.strong_count() > 0);
-            let results = wanted.filter_map(|job| run(job, &mut packer)).collect();
-            outbox.send((value, results)).expect("the main thread never hangs up");
+        for task in std::iter::once(first).chain(std::iter::from_fn(|| inbox.recv_timeout(IDLE).ok())) {
+            outbox.send(run(task, &mut packer)).expect("the main thread never hangs up");
         }
     }
+}
+
+fn run_batch((value, jobs): Batch<Job>, packer: &mut Packer) -> Batch<Rewritten> {
+    let wanted = jobs.into_iter().take_while(|_| value.strong_count() > 0);
+    let results = wanted.filter_map(|job| run(job, packer)).collect();
+    (value, results)
 }
 
 /// A fault in compression is logged by the panic hook, and leaves the blocks as they are.

@@ -154,7 +154,7 @@ fn a_copy_shows_the_saving_at_once_and_is_compressed_later_if_compression_is_off
     let server = Server::start();
     let mut client = server.client();
     client.all_ok(
-        (1..=400).map(|n| format!("XADD s {n} sensor kitchen-{} state 'all is well' seq {n}", n % 3)),
+        (1..=20_000).map(|n| format!("XADD s {n} sensor kitchen-{} state 'all is well' seq {n}", n % 3)),
     );
     let most = client.ok("MEMORY USAGE s SAMPLES 0").int() / 5;
     let replies = client.all_ok(["MULTI", "XS.IMPORT s TO copy", "MEMORY USAGE copy", "EXEC"]);
@@ -264,6 +264,7 @@ fn maxmemory_refuses_growth_but_not_an_import_in_place() {
     client.check("XS.IMPORT native TO copy FORCE", "-OOM ...");
     assert_eq!(client.digest(), digest);
     client.check("XS.IMPORT native", ":200000");
+    assert_eq!(client.ok("DEBUG DIGEST-VALUE native"), client.ok("DEBUG DIGEST-VALUE small"));
 }
 
 #[test]
@@ -305,6 +306,22 @@ fn blocked_readers_are_answered() {
     reader.block("XS.READ BLOCK 0 STREAMS copy 0");
     client.all_ok(["XADD s 1 a 1", "XS.IMPORT s TO copy"]);
     reader.read().is("[[copy [[1-0 [a 1]]]]]");
+}
+
+#[test]
+fn in_drop_in_mode_readers_carry_on() {
+    let server = Server::start();
+    let (mut client, mut reader, mut worker) = (server.client(), server.client(), server.client());
+    client.all_ok(["XGROUP CREATE s g $ MKSTREAM", "CONFIG SET xs.drop-in yes"]);
+    for (id, command) in [(1, "XS.IMPORT s"), (2, "XS.EXPORT s")] {
+        reader.block("XREAD BLOCK 0 STREAMS s $");
+        worker.block("XREADGROUP GROUP g c BLOCK 0 STREAMS s >");
+        client.all_ok([command, &format!("XADD s {id} a 1")]);
+        [&mut reader, &mut worker]
+            .into_iter()
+            .for_each(|it| it.read().is(&format!("[[s [[{id}-0 [a 1]]]]]")));
+    }
+    client.check("XPENDING s g", "[:2 1-0 2-0 [[c 2]]]");
 }
 
 #[test]

@@ -16,7 +16,7 @@ use crate::host::api::{self, OwnedStr};
 use crate::host::key::{Key, Purpose};
 use crate::host::{flavour, settings};
 
-const RATES: Work = Work { entries: 100, fields: 60, bytes: 4, records: 1000 };
+const RATES: Work = Work { entries: 100, fields: 60, bytes: 5, records: 1000 };
 /// The payload and the stream made from it exist side by side.
 const COPIES: u64 = 2;
 /// About what the server takes for a pending entry, a consumer or an IDMP token.

@@ -4,14 +4,14 @@ use std::ffi::CStr;
 
 use super::guard::{Guard, Work};
 use super::native::Entries;
+use super::packing::Packing;
 use super::{Task, readers};
 use crate::command::{Error, Outcome};
-use crate::engine::codec::Packer;
 use crate::engine::dedup::DedupSettings;
 use crate::engine::effect::{Effect, Totals};
 use crate::engine::group::{Change, Counters, Stored, StoredConsumer, StoredRecord};
 use crate::engine::id::Id;
-use crate::engine::log::{Pace, Trust};
+use crate::engine::log::Trust;
 use crate::engine::pending::Record;
 use crate::engine::report::Report;
 use crate::engine::retention::Settings;
@@ -20,9 +20,9 @@ use crate::host::answer::{Part, ask};
 use crate::host::api::{self, OK, OwnedStr, Str};
 use crate::host::key::{Key, Purpose};
 use crate::host::value::Value;
-use crate::host::{compressor, data_type, settings};
+use crate::host::{compressor, data_type};
 
-const RATES: Work = Work { entries: 200, fields: 100, bytes: 5, records: 1000 };
+const RATES: Work = Work { entries: 200, fields: 100, bytes: 8, records: 1000 };
 /// How many pending entries are asked for at once.
 const PAGE: usize = 1000;
 
@@ -92,7 +92,6 @@ struct Builder<'a> {
     guard: Guard,
     stream: Stream,
     report: Report,
-    packer: Option<Packer>,
 }
 
 impl<'a> Builder<'a> {
@@ -100,7 +99,7 @@ impl<'a> Builder<'a> {
         // An import in place is how a full server gets room again.
         let guard = Guard::new(task, RATES);
         let guard = if task.is_in_place { guard.past_maxmemory() } else { guard };
-        Builder { task, guard, stream: Stream::default(), report: Report::default(), packer: None }
+        Builder { task, guard, stream: Stream::default(), report: Report::default() }
     }
 
     fn build(mut self, source: &Key) -> Outcome<Stream> {
@@ -163,34 +162,23 @@ impl<'a> Builder<'a> {
         applied.map_err(|cause| format!("ERR the native stream is damaged: {cause}").into())
     }
 
+    /// Compressing as it goes keeps the memory and the replication traffic of an import small.
     fn add_entries(&mut self, source: &Key, mut done: Work) -> Outcome {
-        let (mut entries, mut blocks) = (Entries::new(source), 0);
+        let (mut entries, mut packing, mut blocks) = (Entries::new(source), Packing::default(), 0);
         while let Some((first, fields)) = entries.read()? {
             self.apply(Effect::Append { first, batch: fields.into() })?;
             done.fields += fields.names.len() as u64;
             done.bytes += fields.values.as_bytes().len() as u64;
             if self.stream.log().block_count() > blocks {
-                self.compress(Pace::Hurry);
+                packing.keep_up(self.stream.log_layout());
                 let log = self.stream.log();
                 (blocks, done.entries) = (log.block_count(), log.len());
                 self.guard.allow_work(done)?;
                 self.guard.allow_memory(log.heap_size() as u64)?;
             }
         }
-        // A tail is sealed once two visits have seen it unchanged.
-        [Pace::Visit, Pace::Visit].into_iter().for_each(|pace| self.compress(pace));
+        packing.finish(self.stream.log_layout());
         Ok(())
-    }
-
-    /// Compressing as it goes keeps the memory and the replication traffic of an import small.
-    fn compress(&mut self, pace: Pace) {
-        let log = self.stream.log_layout();
-        if log.wants_visit() {
-            for job in log.jobs(pace, settings::compresses(), usize::MAX) {
-                let result = compressor::run(job, self.packer.get_or_insert_default());
-                result.into_iter().for_each(|result| log.install(result));
-            }
-        }
     }
 
     /// Returns the ID up to which the group is taken to have delivered. A native stream does not record where a

@@ -6,6 +6,7 @@ mod import;
 mod listpack;
 mod losses;
 mod native;
+mod packing;
 mod payload;
 mod probe;
 pub mod readers;
