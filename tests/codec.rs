@@ -263,6 +263,19 @@ fn a_claimed_length_is_not_believed() {
 }
 
 #[test]
+fn a_small_block_cannot_expand_to_a_huge_one() {
+    const CHUNK: usize = 256 << 10;
+    let bytes = round_trip(&one_field([vec![0; 64 * CHUNK]]));
+    assert!((63 * CHUNK / 128..65 * CHUNK / 128).contains(&bytes.len()), "{} bytes", bytes.len());
+
+    let frame = zstd::bulk::compress(&vec![0; CHUNK], 1).unwrap();
+    let mut bomb = vec![0, 1, 2, 0, 0, 0, 0];
+    put_number(&mut bomb, 2 << 30);
+    (0..(2 << 30) / CHUNK).for_each(|_| xstreams::engine::wire::put_string(&mut bomb, &frame));
+    assert_eq!(open(&bomb).unwrap().load(), Err(Corrupt("a block expands past the limit")));
+}
+
+#[test]
 fn a_dictionary_value_is_tested_once() {
     let block = open(&round_trip(&one_field(["red", "green", "blue"].repeat(100)))).unwrap();
     let mut tested = Vec::new();

@@ -2,11 +2,12 @@
 //!
 //! ```text
 //! section = length, chunk…      a chunk for every 256 KiB begun
-//! chunk   = 0, the bytes  |  string of a zstd frame
+//! chunk   = 0, the bytes  |  string of a zstd frame, ballast
 //! ```
 
 use std::cell::RefCell;
 
+use xxhash_rust::xxh3::xxh3_64;
 use zstd::zstd_safe::{CCtx, CParameter, DCtx};
 
 use super::stream::Budget;
@@ -16,6 +17,9 @@ use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
 const CHUNK: usize = 256 << 10;
 /// A frame takes microseconds to set up when read, so it must save this much and a sixteenth.
 const LEAST_SAVING: usize = 64;
+
+/// No chunk after the first is smaller than this share of its bytes, so a small block cannot decode to a huge one.
+const MOST_EXPANSION: usize = 128;
 
 thread_local! {
     static DECOMPRESSOR: RefCell<Option<DCtx<'static>>> = const { RefCell::new(None) };
@@ -45,9 +49,10 @@ impl Default for Compressor {
 impl Compressor {
     pub fn write(&mut self, out: &mut Vec<u8>, bytes: &[u8]) {
         put_number(out, bytes.len() as u64);
-        for chunk in bytes.chunks(CHUNK) {
+        for (start, chunk) in (0..).step_by(CHUNK).zip(bytes.chunks(CHUNK)) {
             if let Some(frame) = self.shrink(chunk) {
                 put_string(out, frame);
+                out.extend(ballast(start, chunk.len(), frame));
             } else {
                 out.push(0);
                 out.extend_from_slice(chunk);
@@ -64,6 +69,12 @@ impl Compressor {
     }
 }
 
+/// What follows a frame that is too small for its chunk. It is noise, or the server's own compression would undo it.
+fn ballast(start: usize, size: usize, frame: &[u8]) -> impl ExactSizeIterator<Item = u8> + use<> {
+    let len = if start == 0 { 0 } else { (size / MOST_EXPANSION).saturating_sub(frame.len()) };
+    (start..start + len).map(|at| xxh3_64(&(at as u64).to_le_bytes()) as u8)
+}
+
 pub fn read(input: &mut Reader, budget: &Budget) -> Result<Vec<u8>, Corrupt> {
     let len = input.number()? as usize;
     budget.spend(len, 1)?;
@@ -77,6 +88,9 @@ pub fn read(input: &mut Reader, budget: &Budget) -> Result<Vec<u8>, Corrupt> {
         match input.string()? {
             [] => bytes.extend_from_slice(input.take(size)?),
             frame => {
+                let ballast = ballast(start, size, frame);
+                let is_weighted = input.take(ballast.len())?.iter().copied().eq(ballast);
+                ensure(is_weighted, "a block expands past the limit")?;
                 bytes.resize(start + size, 0);
                 let made = DECOMPRESSOR.with_borrow_mut(|context| {
                     context.get_or_insert_with(DCtx::create).decompress(&mut bytes[start..], frame)
