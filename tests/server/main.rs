@@ -12,6 +12,7 @@ mod catalogue;
 mod cluster;
 mod convert;
 mod convert_recipe;
+mod damage;
 mod dead_letters;
 mod deadlines;
 mod differential;

@@ -92,25 +92,6 @@ fn dump_and_restore_on_another_server() {
 }
 
 #[test]
-fn a_damaged_dump_is_refused_or_gives_a_working_stream() {
-    let (_server, mut client) = connected("");
-    client.all_ok([&add(1), &add(2), "XS.GROUP CREATE s g 0", "XS.READGROUP GROUP g a COUNT 1 STREAMS s >"]);
-    client.all_ok(["CONFIG SET rdbcompression no", "DEBUG SET-SKIP-CHECKSUM-VALIDATION 1"]);
-    let dump = client.ok("DUMP s").bytes().to_vec();
-    // The server's own framing: a type and the module's ID in front, a version and a checksum behind.
-    let (header, footer) = (10, dump.len() - 10);
-    for position in header..footer {
-        let truncated = [&dump[..position], &dump[footer..]].concat();
-        client.check([&b"RESTORE"[..], b"t", b"0", &truncated], "-ERR ...");
-        let mut changed = dump.clone();
-        changed[position] ^= 0x11;
-        if !client.call([&b"RESTORE"[..], b"t", b"0", &changed]).is_error() {
-            client.all_ok(["XS.INFO STREAM t FULL", "XS.RANGE t - +", "DEL t"]);
-        }
-    }
-}
-
-#[test]
 fn the_digest_notices_every_kind_of_change() {
     let (_server, mut client) = connected("");
     populate(&mut client, "s");
