@@ -4,10 +4,15 @@ LIBRARY := libxstreams.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
 MODULE := $(TARGET_DIR)/release/$(LIBRARY)
 SHELL_SCRIPTS := $(wildcard scripts/*.sh) .ci/run
+PREFIX ?= /usr/local
+INSTALLED := $(PREFIX)/lib/xstreams/$(LIBRARY)
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 # Starts a recipe line that needs a server.
 WITH_SERVER := XS_SERVER="$$(scripts/setup.sh server)" && export XS_SERVER &&
 
 .PHONY: build libclang demo run lint test test-redis test-clients test-all soak test-valgrind bench
+.PHONY: install dist test-package fuzz
 .NOTPARALLEL:
 
 build: libclang
@@ -15,6 +20,20 @@ build: libclang
 
 libclang:
 	@scripts/setup.sh libclang
+
+# Builds only what is missing or stale, so `make && sudo make install` works where root has no Rust.
+install: $(MODULE)
+	install -d "$(DESTDIR)$(dir $(INSTALLED))"
+	install -m 755 "$(MODULE)" "$(DESTDIR)$(INSTALLED)"
+	@echo "Add this line to the server's configuration:"
+	@echo "loadmodule $(INSTALLED)"
+
+$(MODULE): Cargo.toml Cargo.lock build.rs $(shell find src -type f)
+	$(MAKE) build
+	@touch "$@"
+
+dist: build
+	@scripts/dist.sh "$(MODULE)"
 
 demo: build
 	@$(WITH_SERVER) scripts/demo.sh "$(MODULE)"
@@ -24,8 +43,8 @@ run: build
 
 lint: libclang
 	@scripts/setup.sh rust-lints
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --no-default-features --all-targets -- -D warnings
 	shellcheck="$$(scripts/setup.sh shellcheck)" && "$$shellcheck" --external-sources $(SHELL_SCRIPTS)
 
 test: lint
@@ -57,6 +76,20 @@ VALGRIND_TESTS := --test server --test soak -- races:: blocking_keys:: keyspace:
 test-valgrind: libclang
 	@scripts/setup.sh valgrind
 	$(WITH_SERVER) scripts/valgrind.sh $(or $(ARGS),$(VALGRIND_TESTS))
+
+# Builds and loads the module in each way that it is shipped. The crate and the clone hold what is committed.
+test-package: build
+	$(WITH_SERVER) scripts/test-package.sh "$(MODULE)"
+
+# The code under test is safe Rust, so overflow checks and assertions do a sanitizer's work.
+fuzz: export CARGO_PROFILE_RELEASE_LTO = false
+fuzz: export CARGO_PROFILE_RELEASE_OPT_LEVEL = 2
+fuzz: export CARGO_PROFILE_RELEASE_DEBUG = false
+fuzz: libclang
+	@fuzzer="$$(scripts/setup.sh cargo-fuzz)" && for target in $(FUZZ_TARGETS); do \
+		"$$fuzzer" run --sanitizer none --codegen-units 16 --target-dir fuzz/target $$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -rss_limit_mb=1024 -timeout=60 -print_final_stats=1 || exit; \
+	done
 
 bench: build
 	@$(WITH_SERVER) XS_MODULE="$(MODULE)" $(if $(DATA),DATA="$(DATA)") \

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that a tool is there, and prints its path if it is a program.
 #
-#   setup.sh libclang | rust-lints | shellcheck | valgrind | server | python | node | release valkey|redis VERSION
+#   setup.sh libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | python | node | release valkey|redis VERSION
 set -euo pipefail
 # shellcheck source=scripts/install-tools.sh
 source "$(dirname "$0")/install-tools.sh"
@@ -38,6 +38,15 @@ shell_linter() {
     else
         system_install shellcheck dnf=ShellCheck zypper=ShellCheck
         command -v shellcheck
+    fi
+}
+
+cargo_fuzz() {
+    have c++ || system_install g++ dnf=gcc-c++ zypper=gcc-c++ pacman=gcc
+    if ! first_program cargo-fuzz "$tools/cargo-fuzz/bin/cargo-fuzz"; then
+        say "Installing cargo-fuzz into $tools/cargo-fuzz"
+        cargo install --locked --root "$tools/cargo-fuzz" cargo-fuzz >&2
+        echo "$tools/cargo-fuzz/bin/cargo-fuzz"
     fi
 }
 
@@ -87,9 +96,10 @@ libclang) libclang ;;
 rust-lints) rust_lints ;;
 shellcheck) shell_linter ;;
 valgrind) have valgrind || system_install valgrind ;;
+cargo-fuzz) cargo_fuzz ;;
 server) server ;;
 python) python_with_venv ;;
 node) node_with_npm ;;
 release) conda_tool "$2-server" "$3" ;;
-*) fail "usage: $0 libclang | rust-lints | shellcheck | valgrind | server | python | node | release valkey|redis VERSION" ;;
+*) fail "usage: $0 libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | python | node | release valkey|redis VERSION" ;;
 esac
