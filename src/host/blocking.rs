@@ -23,20 +23,16 @@ const REWAKE_MS: u64 = 1;
 const NATIVE_CLAIM_POLL_MS: u64 = 100;
 
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
-/// has moved. For the odd key whose slot no hash tag can name, it is the key itself.
-fn wake_key(key: &[u8], ticket: Ticket) -> Name {
+/// has moved. There is none on Redis 7.0, or for the odd key whose slot no hash tag can name.
+fn wake_key(key: &[u8], ticket: Ticket) -> Option<Name> {
     let after_brace = key.iter().position(|&byte| byte == b'{').map(|brace| &key[brace + 1..]);
     let tag = after_brace
         .and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]))
         .filter(|tag| !tag.is_empty());
-    match tag.unwrap_or(key) {
-        hashed if hashed.is_empty() || hashed.contains(&b'}') || !flavour::can_block_on_missing_keys() => {
-            key.into()
-        }
-        hashed => {
-            [b"{", hashed, b"}\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into()
-        }
-    }
+    let hashed = tag.unwrap_or(key);
+    (!hashed.is_empty() && !hashed.contains(&b'}') && flavour::can_block_on_missing_keys()).then(|| {
+        [b"{", hashed, b"}\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into()
+    })
 }
 
 /// Blocks the client that is running a command with these arguments.
@@ -70,9 +66,13 @@ fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> (SmallVec<[Name; 1]>,
         wish: Wish::new(&wait.keys),
         is_waking: false,
     };
-    let wake_key = OwnedStr::new(&waiter.wake_key);
-    let mut names: SmallVec<[_; 2]> =
-        wait.keys.iter().map(|key| argv[key.0].raw()).chain([wake_key.borrow().raw()]).collect();
+    let wake_key = waiter.wake_key.as_deref().map(OwnedStr::new);
+    let mut names: SmallVec<[_; 2]> = wait
+        .keys
+        .iter()
+        .map(|key| argv[key.0].raw())
+        .chain(wake_key.iter().map(|name| name.borrow().raw()))
+        .collect();
     let (timeout_ms, data) = (wait.timeout_ms as i64, ptr::without_provenance_mut(ticket as usize));
     let (context_raw, count, names) = (context.raw(), names.len() as c_int, names.as_mut_ptr());
     // SAFETY: the context is a command's that may block, the server takes its own references to the names, and the data

@@ -23,8 +23,8 @@ pub struct Waiter {
     pub db: c_int,
     pub keys: SmallVec<[Name; 1]>,
     pub wish: Wish,
-    /// The key to signal so as to wake it.
-    pub wake_key: Name,
+    /// The key to signal so as to wake it alone. Without one, it is woken with all others on the stream's key.
+    pub wake_key: Option<Name>,
     /// It has been signalled, and has not run yet.
     pub is_waking: bool,
 }
@@ -212,9 +212,12 @@ impl Waiters {
         }
         chosen.sort_unstable();
         let wake = |ticket| {
-            self.all
-                .get_mut(&ticket)
-                .and_then(|it| (!std::mem::replace(&mut it.is_waking, true)).then(|| it.wake_key.clone()))
+            let waiter = self.all.get_mut(&ticket)?;
+            let was_waking = std::mem::replace(&mut waiter.is_waking, true);
+            match &waiter.wake_key {
+                Some(own) => (!was_waking).then(|| own.clone()),
+                None => Some(key.into()),
+            }
         };
         (chosen.into_iter().filter_map(wake).collect(), alarm)
     }

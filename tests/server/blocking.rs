@@ -302,6 +302,16 @@ fn client_unblock_ends_the_wait_and_passes_the_turn() {
 }
 
 #[test]
+fn a_reader_wakes_for_its_second_key_while_its_first_is_missing() {
+    let server = Server::start();
+    let (mut client, mut reader) = (server.client(), server.client());
+    client.ok("XS.ADD s 1 f v");
+    reader.block("XS.READ BLOCK 0 STREAMS missing s $ $");
+    client.ok("XS.ADD s 2 f v");
+    reader.read().is("[[s [[2-0 [f v]]]]]");
+}
+
+#[test]
 fn a_worker_that_disconnects_is_given_nothing() {
     let (server, mut client) = with_group("");
     let [hung_up, killed, mut served] = ["a", "b", "c"].map(|name| worker(&server, name));
