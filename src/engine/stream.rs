@@ -100,7 +100,7 @@ impl Stream {
     }
 
     /// The part of [`Stream::bytes`] that no limit can drop.
-    pub(super) fn reserved_bytes(&self) -> u64 {
+    pub fn reserved_bytes(&self) -> u64 {
         self.roster.copy_bytes() + self.schedule.bytes()
     }
 

@@ -10,6 +10,8 @@ use super::value::Value;
 
 /// A copy cannot be interrupted. A stream with more allocations than this has only its blocks moved.
 const MOST_COPIED_ALLOCATIONS: usize = 4096;
+/// So has one with more than this in dead letters and scheduled entries.
+const MOST_COPIED_BYTES: u64 = 4 << 20;
 
 /// Says whether the server should call again for the same value.
 pub unsafe extern "C" fn visit(
@@ -35,7 +37,7 @@ pub unsafe extern "C" fn visit(
 /// Puts all but the sealed blocks, which a copy shares, in new allocations.
 fn renew(mut value: Arc<Value>) -> Arc<Value> {
     value.edit(|stream| {
-        if stream.allocations() <= MOST_COPIED_ALLOCATIONS {
+        if stream.allocations() <= MOST_COPIED_ALLOCATIONS && stream.reserved_bytes() <= MOST_COPIED_BYTES {
             *stream = stream.clone();
         }
     });
