@@ -10,13 +10,14 @@ use std::time::Duration;
 use crate::support::{Command, PATIENCE, Reply};
 
 /// The errors that a fault may cause. Any other fails the test.
-const EXPECTED_ERRORS: [&str; 8] = [
+const EXPECTED_ERRORS: [&str; 9] = [
     "-FULL ...",
     "-OOM ...",
     "-LOADING ...",
     "-READONLY ...",
     "-UNBLOCKED ...",
     "-MOVED ...",
+    "-ASK ...",
     "-TRYAGAIN ...",
     "-CLUSTERDOWN ...",
 ];
