@@ -192,10 +192,11 @@ impl Context<'_> {
     }
 
     /// Whether this node answers for the key: it is not in a slot that another node serves, or that is being imported.
+    /// Without `!`, Redis 7.0 would discard what a woken reader has just replicated.
     pub fn serves(self, key: &[u8]) -> bool {
         !self.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
             || self
-                .call(c"EXISTS", c"v", &[OwnedStr::new(key).borrow()])
+                .call(c"EXISTS", c"v!", &[OwnedStr::new(key).borrow()])
                 .is_some_and(|reply| !reply.is_error())
     }
 
