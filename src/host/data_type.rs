@@ -175,6 +175,8 @@ unsafe extern "C" fn copy(keys: *mut raw::RedisModuleKeyOptCtx, value: *const c_
     // SAFETY: the server passes a value of our type, and both keys' names for the length of the call.
     unsafe {
         let name = Str::from_raw(api!(RedisModule_GetToKeyNameFromOptCtx)(keys));
-        adopt(share(value).stream().clone(), api!(RedisModule_GetToDbIdFromOptCtx)(keys), name)
+        let mut copy = share(value).stream().clone();
+        copy.log_layout().recall_jobs();
+        adopt(copy, api!(RedisModule_GetToDbIdFromOptCtx)(keys), name)
     }
 }

@@ -128,6 +128,19 @@ fn trims_deletes_and_copies() {
     Race::run(1, "", |race| race.churn(scaled(100, 400)));
 }
 
+#[test]
+fn a_copy_is_compressed_without_the_jobs_of_its_source() {
+    let server = Server::start();
+    let mut client = server.client();
+    // The thread takes a stream's blocks 64 at a time, so some are with it for as long as the backlog falls.
+    create(&mut client, "source", 200_000);
+    let waiting = backlog(&mut client);
+    wait_until("the compressor is at work", || backlog(&mut client) < waiting.max(1));
+    client.ok("COPY source copy");
+    wait_for_compression(&mut client);
+    assert_eq!(client.ok("DEBUG DIGEST-VALUE copy"), client.ok("DEBUG DIGEST-VALUE source"));
+}
+
 /// A writer that outruns the thread has its blocks taken as soon as they are sealed.
 #[test]
 fn changes_under_a_large_backlog() {

@@ -122,6 +122,14 @@ impl Log {
         self.shelf.as_ref().is_some_and(|shelf| shelf.chores.left_raw)
     }
 
+    /// For a copy of a log, which will not get the results of the jobs that were under way.
+    pub fn recall_jobs(&mut self) {
+        let Some(shelf) = &mut self.shelf else { return };
+        let has_work =
+            |block: &&Block| block.sealed().is_some() && (block.packed().is_none() || block.is_sparse());
+        self.blocks.iter().filter(has_work).for_each(|block| shelf.chores.note(block.last));
+    }
+
     /// Plans up to `most` jobs, which do not overlap.
     pub fn jobs(&mut self, pace: Pace, compress: bool, most: usize) -> Vec<Job> {
         if self.blocks.is_empty() {
@@ -228,6 +236,8 @@ impl Log {
             shelf.chores.forget(old.last);
         }
         shelf.charge(&block);
+        // Compression may have been switched on since the job was planned.
+        shelf.chores.left_raw |= block.packed().is_none();
         if block.is_sparse() {
             shelf.chores.note(block.last);
         }
