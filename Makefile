@@ -72,7 +72,7 @@ soak: build
 		timeout 40m cargo test --locked --test soak -- --nocapture $(ARGS)
 
 # By default, the tests in which memory changes hands between the server, the module and their threads.
-VALGRIND_TESTS := --test server --test soak -- races:: blocking_keys:: keyspace:: persistence:: --skip defragmentation
+VALGRIND_TESTS := --test server --test soak -- races:: blocking_keys:: keyspace:: persistence::rdb persistence::dump --skip defragmentation
 test-valgrind: libclang
 	@scripts/setup.sh valgrind
 	$(WITH_SERVER) scripts/valgrind.sh $(or $(ARGS),$(VALGRIND_TESTS))

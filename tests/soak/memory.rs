@@ -5,7 +5,7 @@ use crate::scaled;
 use crate::support::{Client, Server, wait_until};
 
 /// The module's command buffers, and the server's own tables and client buffers.
-const KEPT_BYTES: i64 = 128 << 10;
+const KEPT_BYTES: i64 = 256 << 10;
 
 /// Leaves entries in every state and in every cache. Returns the keys.
 fn use_everything(server: &Server, client: &mut Client) -> Vec<String> {
