@@ -268,6 +268,21 @@ fn maxmemory_refuses_growth_but_not_an_import_in_place() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_export_that_the_system_has_no_memory_for_fails() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.ok(r#"EVAL "for i = 1, 300 do redis.call('XS.ADD', 's', '*', 'v', string.rep('x', 1e6)) end" 0"#);
+    crate::fixture::wait_until_compressed(&mut client);
+    let sizes = std::fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+    let kib = sizes.split_once("VmSize:").unwrap().1.split_whitespace().next().unwrap();
+    let most = kib.parse::<u64>().unwrap() * 1024 + (100 << 20);
+    rlimit::prlimit(server.pid() as _, rlimit::Resource::AS, Some((most, most)), None).unwrap();
+    client.check("XS.EXPORT s FORCE", "-OOM the system cannot give ...");
+    client.check("XS.LEN s", ":300");
+}
+
+#[test]
 fn a_renamed_command_fails_the_conversion_before_it_changes_anything() {
     let server = Server::with("--rename-command RESTORE '' --rename-command XPENDING ''");
     let mut client = server.client();
