@@ -227,8 +227,10 @@ unsafe extern "C" fn timed_out(
 ) -> c_int {
     // SAFETY: the context is this callback's.
     let context = unsafe { Context::new(context) };
-    leave(ticket_of(context));
-    context.null_array();
+    // Redis 7.2 also times out a reader that was served earlier in the same turn of its event loop.
+    if leave(ticket_of(context)) {
+        context.null_array();
+    }
     OK
 }
 
@@ -237,9 +239,11 @@ extern "C" fn released(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
     leave(data.addr() as Ticket);
 }
 
-/// Takes out a waiter that was not served, passing on its turn if it had one.
-fn leave(ticket: Ticket) {
-    if let Some(waiter) = waiters::with(|waiters| waiters.remove(ticket)).filter(|waiter| waiter.is_waking) {
+/// Takes out a waiter that was not served, passing on its turn if it had one. Says whether it was still waiting.
+fn leave(ticket: Ticket) -> bool {
+    let Some(waiter) = waiters::with(|waiters| waiters.remove(ticket)) else { return false };
+    if waiter.is_waking {
         review_after(REWAKE_MS, waiter.db, &waiter.keys);
     }
+    true
 }

@@ -312,6 +312,15 @@ fn a_reader_wakes_for_its_second_key_while_its_first_is_missing() {
 }
 
 #[test]
+fn a_reader_that_times_out_just_after_being_served_gets_one_reply() {
+    let (server, mut client) = with_group("");
+    let (mut reader, id) = worker(&server, "a");
+    client.all_ok([add(1), format!("CLIENT UNBLOCK {id} TIMEOUT")]);
+    reader.read().is(&delivery(1));
+    reader.check("PING", "+PONG");
+}
+
+#[test]
 fn a_worker_that_disconnects_is_given_nothing() {
     let (server, mut client) = with_group("");
     let [hung_up, killed, mut served] = ["a", "b", "c"].map(|name| worker(&server, name));
