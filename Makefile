@@ -93,4 +93,4 @@ fuzz: libclang
 
 bench: build
 	@$(WITH_SERVER) XS_MODULE="$(MODULE)" $(if $(DATA),DATA="$(DATA)") \
-		cargo bench --locked --bench compare -- $(ARGS)
+		cargo bench --locked --profile compare --bench compare -- $(ARGS)

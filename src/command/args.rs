@@ -23,7 +23,7 @@ impl<'a> Args<'a> {
     }
 
     /// Takes the next argument if it is `keyword` and has at least `operands` after it.
-    #[inline]
+    #[inline(always)]
     pub fn flag(&mut self, keyword: &str, operands: usize) -> bool {
         let matches = self.len() > operands && is(self.0[0], keyword);
         self.0 = &self.0[usize::from(matches)..];
@@ -31,7 +31,7 @@ impl<'a> Args<'a> {
     }
 
     /// Takes `keyword` and its operand, if they come next.
-    #[inline]
+    #[inline(always)]
     pub fn option(&mut self, keyword: &str) -> Option<&'a [u8]> {
         self.flag(keyword, 1).then(|| self.word())
     }
@@ -83,9 +83,13 @@ impl<'a> Args<'a> {
     }
 }
 
-#[inline]
+/// Has no branch per letter, so that a keyword known at compile time is compared a word at a time.
+#[inline(always)]
 pub fn is(word: &[u8], keyword: &str) -> bool {
-    word.eq_ignore_ascii_case(keyword.as_bytes())
+    let differences =
+        |(&byte, letter): (&u8, u8)| (byte ^ letter) & if letter.is_ascii_alphabetic() { !0x20 } else { !0 };
+    word.len() == keyword.len()
+        && word.iter().zip(keyword.bytes()).map(differences).fold(0, |all, one| all | one) == 0
 }
 
 /// One of several keywords, as what it stands for.

@@ -52,12 +52,12 @@ impl<'a> List<'a> {
     /// Takes the first `count` strings off the list, if it has that many.
     #[inline]
     pub fn split_off(&mut self, count: usize) -> Option<List<'a>> {
-        if count == self.count {
-            return Some(std::mem::take(self));
+        if count >= self.count {
+            return Some(std::mem::take(self)).filter(|all| all.count == count);
         }
         let mut input = Reader::new(self.bytes);
         let front = List::read(count, &mut input).ok()?;
-        *self = List::new(self.count.checked_sub(count)?, input.rest());
+        *self = List::new(self.count - count, input.rest());
         Some(front)
     }
 }

@@ -32,7 +32,8 @@ pub fn cases(files: Vec<Set>) -> Vec<Case> {
         pending("batches-of-10", 10, 1, 10.0).headline("Pending entries"),
         pending("singly-to-100-consumers", 1, 100, 5.0),
         Case::new("space/one-entry-stream", 20_000, one_entry_streams).headline("A stream of one entry"),
-        Case::new("space/98-percent-deleted", 500_000, mostly_deleted),
+        // Enough that what is left outweighs the connection's own buffers.
+        Case::new("space/98-percent-deleted", 5_000_000, mostly_deleted),
         Case::new("space/replication-per-delivery", 50_000, replication).with_replica(),
     ]);
     cases.into_iter().map(|case| case.rounds(1).on_a_new_server()).collect()

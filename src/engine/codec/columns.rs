@@ -143,6 +143,14 @@ impl Columns {
             (0..table.labels.len()).map(|label| table.labels.get(label) == name).collect();
         let position = |shape| table.shape(shape).iter().position(|cell| is_named[cell.0 as usize]);
         let positions: Vec<_> = (0..table.shape_count()).map(position).collect();
+        if let [Some(position)] = positions[..]
+            && table.is_rectangular()
+            && let Column::Dictionary(values, codes) = self.column(body, table.cell(0, position).column)?
+        {
+            let verdicts: Vec<bool> = (0..values.len()).map(|code| test(values.get(code))).collect();
+            keep.iter_mut().enumerate().for_each(|(row, keep)| *keep &= verdicts[code(codes, row)]);
+            return Ok(());
+        }
         let (mut value, mut verdicts, mut judged) = (Vec::new(), Vec::new(), usize::MAX);
         for (row, keep) in keep.iter_mut().enumerate().filter(|(_, keep)| **keep) {
             let Some(cell) = positions[table.shape_of(row)].map(|position| table.cell(row, position)) else {

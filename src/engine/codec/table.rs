@@ -252,6 +252,11 @@ impl Table {
         &self.cells[self.shape_bounds[shape]..self.shape_bounds[shape + 1]]
     }
 
+    /// Whether each row's values are at its own index in their columns.
+    pub fn is_rectangular(&self) -> bool {
+        self.indexes.is_empty()
+    }
+
     #[inline]
     pub fn row(&self, row: usize) -> impl ExactSizeIterator<Item = Cell> {
         let indexes = &self.indexes[code(&self.row_starts, row)..];

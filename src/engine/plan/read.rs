@@ -43,14 +43,15 @@ impl Txn<'_> {
     #[inline]
     pub fn read_new(&mut self, to: Delivery, read: NewRead, mut admit: Option<Admit>) -> Vec<Record> {
         let (at, Delivery { group: name, consumer }) = (self.now, to);
-        let policy = self.group(name).policy();
+        let mut group = self.group(name);
+        let policy = group.policy();
         let (mut again, mut is_open) = (Vec::new(), !policy.is_paused);
         if is_open && (policy.has_lease() || read.claim_idle_ms.is_some()) {
             (again, is_open) = self.choose_again(name, read);
             is_open &= self.keep_admitted(name, &mut again, &mut admit);
             self.assign(name, to.assignment(at), &again);
+            group = self.group(name);
         }
-        let group = self.group(name);
         let room = if read.noack && group.room() > 0 { u64::MAX } else { group.room() };
         let most = if is_open { room.min(read.most - again.len() as u64) } else { 0 };
         match group.choose_new(self.stream.log(), most, admit) {
