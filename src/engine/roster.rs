@@ -187,6 +187,12 @@ impl Roster {
     #[inline]
     pub fn note_delivered(&mut self, mut span: Span, log: &Log) {
         let spans = &mut self.members().delivered;
+        if let Some(last) =
+            spans.last_mut().filter(|last| last.after <= span.after && span.after <= last.through)
+        {
+            last.through = last.through.max(span.through);
+            return;
+        }
         let start = spans.partition_point(|other| other.through < span.after);
         let end = spans.partition_point(|other| other.after <= span.through);
         if start == end {

@@ -40,21 +40,22 @@ fn dispatch(context: Context, argv: &[Str], index: usize) {
     let command = &COMMANDS[index];
     // SAFETY: the context is live.
     let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0;
-    if finds_own_keys(command) && asks_for_keys() {
-        for (position, key_use) in api::with_words(argv, |words| command.keys_in(words)) {
-            // SAFETY: the context is that of a request for key positions.
-            unsafe {
-                api!(RedisModule_KeyAtPosWithFlags)(
-                    context.raw(),
-                    position as c_int,
-                    key_flags(key_use) as c_int,
-                )
-            };
+    api::with_words(argv, |words| {
+        if finds_own_keys(command) && asks_for_keys() {
+            declare_keys(context, command, words);
+        } else if let Some(route) = drop_in::route(words[0], index) {
+            drop_in::serve(context, argv, words, route);
+        } else {
+            Session::run(context, argv, words, command);
         }
-    } else if let Some(route) = drop_in::route(argv, index) {
-        drop_in::serve(context, argv, route);
-    } else {
-        Session::run(context, argv, command);
+    });
+}
+
+fn declare_keys(context: Context, command: &Command, words: &[&[u8]]) {
+    for &(position, key_use) in &command.keys_in(words) {
+        let (position, flags) = (position as c_int, key_flags(key_use) as c_int);
+        // SAFETY: the context is that of a request for key positions.
+        unsafe { api!(RedisModule_KeyAtPosWithFlags)(context.raw(), position, flags) };
     }
 }
 

@@ -64,9 +64,9 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     #[inline]
-    pub fn run(context: Context<'a>, argv: &'a [Str<'a>], command: &Command) {
+    pub fn run(context: Context<'a>, argv: &'a [Str<'a>], words: &[&[u8]], command: &Command) {
         if let Err(error) =
-            Session::new(context, argv, Caller::Client, api::command_time_ms()).with_call(command.run)
+            Session::new(context, argv, Caller::Client, api::command_time_ms()).with_call(words, command.run)
         {
             context.error(&error);
         }
@@ -74,14 +74,21 @@ impl<'a> Session<'a> {
 
     /// Leaves an error for the caller to send.
     #[inline]
-    pub fn run_rerouted(context: Context<'a>, argv: &'a [Str<'a>], command: &Command) -> Outcome {
-        Session::new(context, argv, Caller::Rerouted, api::command_time_ms()).with_call(command.run)
+    pub fn run_rerouted(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        words: &[&[u8]],
+        command: &Command,
+    ) -> Outcome {
+        Session::new(context, argv, Caller::Rerouted, api::command_time_ms()).with_call(words, command.run)
     }
 
     /// Runs a blocked read again, and says whether it replied.
     pub fn resume(context: Context<'a>, argv: &'a [Str<'a>], after: &'a [Id]) -> Outcome<bool> {
         let session = Session::new(context, argv, Caller::WokenReader(after), api::command_time_ms());
-        session.with_call(table::find(&[argv[0].bytes()]).expect("only our reads block").run)?;
+        api::with_words(argv, |words| {
+            session.with_call(words, table::find(words).expect("only our reads block").run)
+        })?;
         // Redis 7.0 sends on what a reader replicated only if it is served, and otherwise fails an assertion. It also
         // does so at the end of any command, but without `!` it would discard it there.
         if let Some(key) = session.last_replicated_key.get()
@@ -96,7 +103,8 @@ impl<'a> Session<'a> {
     /// Takes a stream of ours one step towards the present.
     pub fn catch_up(context: Context, key: Str, now: u64) {
         // The only error is that the key has changed type since it was looked at, which leaves nothing to do.
-        _ = Session::new(context, &[key], Caller::Timer, now).with_call(|call| call.catch_up(0));
+        _ = Session::new(context, &[key], Caller::Timer, now)
+            .with_call(&[key.bytes()], |call| call.catch_up(0));
     }
 
     #[inline]
@@ -113,9 +121,9 @@ impl<'a> Session<'a> {
     }
 
     #[inline]
-    fn with_call(&self, run: impl FnOnce(&Call) -> Outcome) -> Outcome {
+    fn with_call(&self, words: &[&[u8]], run: impl FnOnce(&Call) -> Outcome) -> Outcome {
         let scratch = SPARE_SCRATCH.borrow_mut().pop().unwrap_or_default();
-        let outcome = api::with_words(self.argv, |args| run(&Call::new(args, self, &self.context, &scratch)));
+        let outcome = run(&Call::new(words, self, &self.context, &scratch));
         SPARE_SCRATCH.borrow_mut().push(scratch);
         outcome
     }

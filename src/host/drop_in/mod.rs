@@ -11,11 +11,9 @@ mod permission;
 mod routes;
 mod stranded;
 
-use smallvec::SmallVec;
-
 use self::routes::Route;
 pub use self::stranded::release as release_stranded_readers;
-use super::api::{Context, Str};
+use super::api::{self, Context, Str};
 use super::key::{Key, Purpose};
 use super::session::Session;
 use super::{flavour, settings};
@@ -36,17 +34,17 @@ pub fn apply(context: Context) {
 
 /// The route of a call to the command at this place in the table, if it was sent under a native name.
 #[inline]
-pub fn route(argv: &[Str], index: usize) -> Option<&'static Route> {
-    routes::at(index).filter(|route| route.new_name.bytes == argv[0].bytes())
+pub fn route(name: &[u8], index: usize) -> Option<&'static Route> {
+    routes::at(index).filter(|route| name.starts_with(b"xS") && route.new_name.bytes == name)
 }
 
 /// Runs a rerouted call. Our command goes first, as it fails on a native key before it changes or replies anything.
-pub fn serve(context: Context, argv: &[Str], route: &Route) {
+pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) {
     let outcome = route.check_permission(context, argv).and_then(|()| {
-        Session::run_rerouted(context, argv, route.command).or_else(|error| {
+        Session::run_rerouted(context, argv, words, route.command).or_else(|error| {
             match home(context, argv, route)? {
                 Home::Ours => Err(error),
-                Home::Native => native::serve(context, argv, route),
+                Home::Native => native::serve(context, argv, words, route),
             }
         })
     });
@@ -80,7 +78,7 @@ enum Home {
 /// Whose command a call's keys need.
 fn home(context: Context, argv: &[Str], route: &Route) -> Outcome<Home> {
     let (mut ours, mut native) = (None, None);
-    for (position, _) in route.command.keys_in(&words(argv)) {
+    for (position, _) in api::with_words(argv, |words| route.command.keys_in(words)) {
         let key = Key::open(context, argv[position], Purpose::Inspect);
         if key.is_native_stream() {
             native = Some(argv[position].bytes());
@@ -100,8 +98,4 @@ fn home(context: Context, argv: &[Str], route: &Route) -> Outcome<Home> {
         (None, _) if route.is_native && (native.is_some() || !may_create(context)) => Ok(Home::Native),
         _ => Ok(Home::Ours),
     }
-}
-
-fn words<'a>(argv: &[Str<'a>]) -> SmallVec<[&'a [u8]; 16]> {
-    argv.iter().map(|word| word.bytes()).collect()
 }

@@ -5,7 +5,7 @@
 
 use std::ffi::CStr;
 
-use super::{Route, words};
+use super::Route;
 use crate::command::table::Keys;
 use crate::command::{Error, Outcome, Wait, read};
 use crate::engine::id::Id;
@@ -21,12 +21,12 @@ pub fn call(context: Context, command: &CStr, args: &[Str]) -> Outcome<CallReply
     reply.error().map_or(Ok(reply), Err)
 }
 
-pub fn serve(context: Context, argv: &[Str], route: &Route) -> Outcome {
+pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> Outcome {
     let reply = call(context, &route.name, &argv[1..])?;
     if let Keys::Streams { is_group } = route.command.keys
         && reply.is_null()
         && context.may_block()
-        && let Some(wait) = wait(context, argv, &words(argv), is_group)?
+        && let Some(wait) = wait(context, argv, words, is_group)?
     {
         blocking::block_on_native_keys(context, argv, &wait);
     } else {
