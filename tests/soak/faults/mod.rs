@@ -81,6 +81,9 @@ fn run(topology: Topology, series: u64, disturb: impl FnOnce(&mut Scene)) -> His
         let mut client = scene.rig.primary.client();
         wait_until("the groups are drained", || is_drained(&mut client));
         scene.compare_servers("at the end");
+        drop(scene);
+        // On Redis 7.2 a blocking command that waited out a pause never times out.
+        client.ok("CLIENT KILL TYPE normal");
     });
     // What is checked has been through the AOF once more.
     rig.crash(|_| ());
