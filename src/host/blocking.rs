@@ -21,6 +21,9 @@ use crate::engine::stream::Stream;
 const REWAKE_MS: u64 = 1;
 /// Nothing signals a native key when a pending entry has been idle for long enough to claim.
 const NATIVE_CLAIM_POLL_MS: u64 = 100;
+/// The server adds a time-out to a later reading of the clock than ours. If that overflows it does not block the client,
+/// and does not tell us.
+const LONGEST_TIMEOUT_MS: u64 = 1 << 62;
 
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
 /// has moved. There is none on Redis 7.0, or for the odd key whose slot no hash tag can name.
@@ -35,19 +38,21 @@ fn wake_key(key: &[u8], ticket: Ticket) -> Option<Name> {
     })
 }
 
-/// Blocks the client that is running a command with these arguments.
-pub fn block(context: Context, argv: &[Str], wait: &Wait) {
-    let (keys, wish) = enqueue(context, argv, wait);
+/// Blocks the client that is running a command with these arguments, and says whether the server let it.
+pub fn block(context: Context, argv: &[Str], wait: &Wait) -> bool {
+    let Some((keys, wish)) = enqueue(context, argv, wait) else { return false };
     if let Some(group) = wish.group() {
         // It may be the first to wait for a retry or for an idle entry.
         keys.iter().for_each(|key| review(context, key, Some(group)));
     }
+    true
 }
 
-/// The server itself wakes every reader of a native stream when it changes.
-pub fn block_on_native_keys(context: Context, argv: &[Str], wait: &Wait) {
-    let (keys, wish) = enqueue(context, argv, wait);
+/// As [`block`]. The server itself wakes every reader of a native stream when it changes.
+pub fn block_on_native_keys(context: Context, argv: &[Str], wait: &Wait) -> bool {
+    let Some((keys, wish)) = enqueue(context, argv, wait) else { return false };
     poll_for_native_claims(context.db(), &keys, &wish);
+    true
 }
 
 fn poll_for_native_claims(db: c_int, keys: &[Name], wish: &Wish) {
@@ -56,7 +61,8 @@ fn poll_for_native_claims(db: c_int, keys: &[Name], wish: &Wish) {
     }
 }
 
-fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> (SmallVec<[Name; 1]>, Wish) {
+/// A client that the server does not block must not join a queue: nothing would take it out, and it would keep the turn.
+fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> Option<(SmallVec<[Name; 1]>, Wish)> {
     let ticket = waiters::with(|waiters| waiters.next_ticket());
     let keys: SmallVec<[Name; 1]> = wait.keys.iter().map(|key| argv[key.0].bytes().into()).collect();
     let waiter = Waiter {
@@ -67,17 +73,23 @@ fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> (SmallVec<[Name; 1]>,
         is_waking: false,
     };
     let wake_key = waiter.wake_key.as_deref().map(OwnedStr::new);
-    let mut names: SmallVec<[_; 2]> = wait
-        .keys
-        .iter()
-        .map(|key| argv[key.0].raw())
-        .chain(wake_key.iter().map(|name| name.borrow().raw()))
-        .collect();
-    let (timeout_ms, data) = (wait.timeout_ms as i64, ptr::without_provenance_mut(ticket as usize));
-    let (context_raw, count, names) = (context.raw(), names.len() as c_int, names.as_mut_ptr());
+    let names: SmallVec<[Str; 2]> =
+        wait.keys.iter().map(|key| argv[key.0]).chain(wake_key.iter().map(OwnedStr::borrow)).collect();
+    suspend(context, &names, wait.timeout_ms, ticket).then(|| {
+        let (keys, wish) = (waiter.keys.clone(), waiter.wish.clone());
+        waiters::with(|waiters| waiters.add(ticket, waiter));
+        (keys, wish)
+    })
+}
+
+/// Says whether the client is now blocked. Valkey silently refuses one that has Pub/Sub subscriptions.
+fn suspend(context: Context, names: &[Str], timeout_ms: u64, ticket: Ticket) -> bool {
+    let timeout_ms = timeout_ms.min(LONGEST_TIMEOUT_MS) as i64;
+    let data = ptr::without_provenance_mut(ticket as usize);
+    let (context_raw, count, names) = (context.raw(), names.len() as c_int, names.as_ptr().cast_mut().cast());
     // SAFETY: the context is a command's that may block, the server takes its own references to the names, and the data
     // is only a number.
-    unsafe {
+    let handle = unsafe {
         match raw::RedisModule_BlockClientOnKeysWithFlags {
             Some(block) => {
                 let flags = raw::REDISMODULE_BLOCK_UNBLOCK_DELETED as c_int;
@@ -103,11 +115,9 @@ fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> (SmallVec<[Name; 1]>,
                 count,
                 data,
             ),
-        };
-    }
-    let (keys, wish) = (waiter.keys.clone(), waiter.wish.clone());
-    waiters::with(|waiters| waiters.add(ticket, waiter));
-    (keys, wish)
+        }
+    };
+    !handle.is_null()
 }
 
 /// Wakes the readers that a stream can now serve: of one group, or all.

@@ -279,12 +279,13 @@ impl Server for Session<'_> {
             |key: usize| Key::open(self.context, self.argv[key], Purpose::Inspect).is_native_stream();
         match self.caller {
             // The stream was exported, and nothing will come under this command's name. It ends as on a time-out.
-            Caller::WokenReader(_) if wait.keys.iter().any(|key| is_native(key.0)) => return false,
-            Caller::WokenReader(_) => self.stays_blocked.set(true),
-            _ if !self.context.may_block() => return false,
-            _ => blocking::block(self.context, self.argv, wait),
+            Caller::WokenReader(_) if wait.keys.iter().any(|key| is_native(key.0)) => false,
+            Caller::WokenReader(_) => {
+                self.stays_blocked.set(true);
+                true
+            }
+            _ => self.context.may_block() && blocking::block(self.context, self.argv, wait),
         }
-        true
     }
 
     fn resumed(&self) -> Option<&[Id]> {

@@ -1,9 +1,10 @@
 //! Who is served when, among blocked readers.
 
 use std::collections::VecDeque;
+use std::time::UNIX_EPOCH;
 
 use crate::fixture::connected;
-use crate::support::{Client, Server, wait_until};
+use crate::support::{Client, Server, host, wait_until};
 
 /// A new connection, blocked in `command`, and its ID.
 pub fn blocked(server: &Server, command: &str) -> (Client, i64) {
@@ -343,4 +344,41 @@ fn a_change_made_by_a_reader_that_stays_blocked_is_replicated() {
     replica.assert_mirrors(&server);
     client.ok(add(1));
     reader.read().is(&delivery(1));
+}
+
+#[test]
+fn a_subscriber_gets_a_reply_and_keeps_no_turn() {
+    let (server, mut client) = with_group("");
+    client.all_ok(["XGROUP CREATE native g $ MKSTREAM", "CONFIG SET xs.drop-in yes"]);
+    let mut subscriber = server.client().resp3();
+    subscriber.call("SUBSCRIBE news");
+    // Valkey does not block it, and Redis does until the time-out.
+    let timeout_ms = if host().is_valkey { 0 } else { 10 };
+    for key in ["s", "native"] {
+        let read = format!("XREADGROUP GROUP g subscriber BLOCK {timeout_ms} STREAMS {key} >");
+        assert!(subscriber.call(read).is_nil());
+    }
+    let (mut next, _) = worker(&server, "next");
+    client.ok(add(1));
+    next.read().is(&delivery(1));
+    wait_until("no reader is left", || client.info("xs").number("xs_blocked_readers") == 0);
+}
+
+#[test]
+fn a_time_out_that_nearly_overflows_keeps_no_turn() {
+    let (server, mut client) = with_group("");
+    // So many keys take long enough for the clock to move between our check of the time-out and the server's.
+    let streams = format!("{}{}", "s ".repeat(3000), "> ".repeat(3000));
+    for margin_ms in 0..40 {
+        let timeout_ms = i64::MAX - UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 - margin_ms;
+        let mut reader = server.client();
+        let id = reader.ok("CLIENT ID").int();
+        reader.send(format!("XS.READGROUP GROUP g c BLOCK {timeout_ms} STREAMS {streams}"));
+        reader.send(format!("SET answered:{id} 1"));
+        wait_until("the read has run", || {
+            client.ok(format!("CLIENT UNBLOCK {id}"));
+            client.ok(format!("EXISTS answered:{id}")).int() == 1
+        });
+    }
+    wait_until("no reader is left", || client.info("xs").number("xs_blocked_readers") == 0);
 }

@@ -27,11 +27,11 @@ pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> 
         && reply.is_null()
         && context.may_block()
         && let Some(wait) = wait(context, argv, words, is_group)?
+        && blocking::block_on_native_keys(context, argv, &wait)
     {
-        blocking::block_on_native_keys(context, argv, &wait);
-    } else {
-        context.pass_on(&reply);
+        return Ok(());
     }
+    context.pass_on(&reply);
     Ok(())
 }
 
