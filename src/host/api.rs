@@ -206,6 +206,33 @@ impl Context<'_> {
         unsafe { api!(RedisModule_SignalKeyAsReady)(self.0, key.raw()) }
     }
 
+    /// Aborts a `WATCH` on the key, and invalidates clients' caches of it.
+    #[inline]
+    pub fn signal_modified(self, key: Str) {
+        // SAFETY: the context and the name are live.
+        unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.raw()) };
+    }
+
+    /// Sends a keyspace event of the stream class. Other modules' code may run.
+    #[inline]
+    pub fn notify(self, event: &CStr, key: Str) {
+        let class = raw::REDISMODULE_NOTIFY_STREAM as c_int;
+        // SAFETY: the context and the name are live.
+        unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw()) };
+    }
+
+    /// A number from the server's `INFO`, if it has that field.
+    pub fn server_figure(self, section: &CStr, name: &CStr) -> Option<u64> {
+        let mut status = OK;
+        // SAFETY: the context is live, and the section's data is ours until it is freed.
+        unsafe {
+            let info = api!(RedisModule_GetServerInfo)(self.0, section.as_ptr());
+            let figure = api!(RedisModule_ServerInfoGetFieldUnsigned)(info, name.as_ptr(), &mut status);
+            api!(RedisModule_FreeServerInfo)(self.0, info);
+            (status == OK).then_some(figure)
+        }
+    }
+
     pub fn subscribe(self, event: u64, callback: raw::RedisModuleEventCallback) -> bool {
         let event = raw::RedisModuleEvent { id: event, dataver: 1 };
         // SAFETY: the context is live, and the callback lasts as long as the module.

@@ -6,9 +6,8 @@
 //! goes with one ends the silence before another command runs, and the server is asked again while writes go on.
 
 use std::cell::Cell;
-use std::ffi::CStr;
 
-use super::api::{Context, OK, raw};
+use super::api::{Context, raw};
 use super::global::Global;
 
 static IS_SILENT: Global<Cell<bool>> = Global::new(Cell::new(false));
@@ -36,24 +35,11 @@ pub fn review(context: Context) {
     if !HAS_WRITTEN.take() {
         return;
     }
+    let is_zero = |section, name| context.server_figure(section, name) == Some(0);
     IS_SILENT.set(
         !context.is(NEVER_SILENT)
-            && are_zero(context, c"replication", &[c"repl_backlog_active", c"connected_slaves"])
-            && are_zero(context, c"persistence", &[c"aof_enabled"]),
+            && is_zero(c"replication", c"repl_backlog_active")
+            && is_zero(c"replication", c"connected_slaves")
+            && is_zero(c"persistence", c"aof_enabled"),
     );
-}
-
-/// Whether `INFO` has all of the fields, and each is 0.
-fn are_zero(context: Context, section: &CStr, fields: &[&CStr]) -> bool {
-    // SAFETY: the context is live, and the section's data is ours until it is freed.
-    unsafe {
-        let info = api!(RedisModule_GetServerInfo)(context.raw(), section.as_ptr());
-        let are_zero = fields.iter().all(|field| {
-            let mut status = OK;
-            api!(RedisModule_ServerInfoGetFieldUnsigned)(info, field.as_ptr(), &mut status) == 0
-                && status == OK
-        });
-        api!(RedisModule_FreeServerInfo)(context.raw(), info);
-        are_zero
-    }
 }

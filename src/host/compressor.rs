@@ -4,14 +4,14 @@
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::agenda::Agenda;
 use super::global::Global;
 use super::timer::{self, Budget};
 use super::value::Value;
+use super::worker::Worker;
 use super::{api, info, settings};
 use crate::engine::codec::Packer;
 use crate::engine::log::{Job, Pace, Rewritten};
@@ -27,8 +27,6 @@ const MOST_BATCHES_OUT: usize = 256;
 const HURRY_BYTES: u64 = 32 << 20;
 /// Past this, a writer compresses as much as it adds.
 const MOST_BACKLOG_BYTES: u64 = 256 << 20;
-/// The thread then frees its working memory.
-const IDLE: Duration = Duration::from_millis(200);
 
 /// By [`Link::clock_ms`]. A stream is listed at `NEVER` while it waits for compression to be switched on.
 pub static AGENDA: Agenda = Agenda::new();
@@ -38,8 +36,7 @@ type Batch<T> = (Weak<Value>, Vec<T>);
 
 /// The main thread's end.
 struct Link {
-    jobs: Sender<Batch<Job>>,
-    results: Receiver<Batch<Rewritten>>,
+    worker: Worker<Batch<Job>, Batch<Rewritten>>,
     batches_out: usize,
     started: Instant,
     /// For when the thread has fallen too far behind.
@@ -47,22 +44,9 @@ struct Link {
 }
 
 pub fn start() -> bool {
-    let ((jobs, inbox), (outbox, results)) = (mpsc::channel(), mpsc::channel());
-    LINK.replace(Some(Link { jobs, results, batches_out: 0, started: Instant::now(), own_packer: None }));
-    std::thread::Builder::new()
-        .name("xs-compressor".into())
-        .spawn(move || work(&inbox, &outbox, run_batch))
-        .is_ok()
-}
-
-/// A thread's whole life.
-pub fn work<T, R>(inbox: &Receiver<T>, outbox: &Sender<R>, run: fn(T, &mut Packer) -> R) {
-    while let Ok(first) = inbox.recv() {
-        let mut packer = Packer::new();
-        for task in std::iter::once(first).chain(std::iter::from_fn(|| inbox.recv_timeout(IDLE).ok())) {
-            outbox.send(run(task, &mut packer)).expect("the main thread never hangs up");
-        }
-    }
+    let link = |worker| Link { worker, batches_out: 0, started: Instant::now(), own_packer: None };
+    LINK.replace(Worker::start("xs-compressor", run_batch).map(link));
+    LINK.borrow().is_some()
 }
 
 fn run_batch((value, jobs): Batch<Job>, packer: &mut Packer) -> Batch<Rewritten> {
@@ -117,7 +101,7 @@ pub fn resume() {
 pub fn serve(budget: Budget) -> u64 {
     with_link(|link| {
         while budget.remains()
-            && let Ok((value, results)) = link.results.try_recv()
+            && let Some((value, results)) = link.worker.poll()
         {
             link.batches_out -= 1;
             let Some(value) = value.upgrade() else { continue };
@@ -164,7 +148,7 @@ impl Link {
         let jobs = value.edit(|stream| stream.log_layout().jobs(pace, compress, most));
         if !jobs.is_empty() {
             value.plan(|plans| plans.is_compressing = true);
-            self.jobs.send((Arc::downgrade(value), jobs)).expect("the thread never stops");
+            self.worker.give((Arc::downgrade(value), jobs));
             self.batches_out += 1;
         }
         if value.stream().log().wants_visit() {

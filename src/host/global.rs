@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-/// Is used only in callbacks that hold the server's lock: not in `free`, and not on the compressor's thread.
+/// Is used only in callbacks that hold the server's lock: not in `free`, and not on a background thread.
 pub struct Global<T>(T);
 
 // SAFETY: by the rule above, one thread at a time uses the value, and the server's lock orders their uses.

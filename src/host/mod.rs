@@ -30,3 +30,4 @@ mod settings;
 mod timer;
 mod value;
 mod waiters;
+mod worker;

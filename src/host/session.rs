@@ -1,10 +1,10 @@
 //! Runs a command for a client, a woken reader or the timer, and gives it the server.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::api::{self, Context, OK, Str, raw};
+use super::api::{self, Context, OK, Str};
 use super::global::Global;
 use super::key::{Key, Purpose};
 use super::value::Value;
@@ -147,19 +147,11 @@ impl<'a> Session<'a> {
         if events.is_empty() {
             return;
         }
-        // SAFETY: the context and the name are live.
-        unsafe {
-            if MODIFICATIONS.iter().any(|&event| events.contains(event)) {
-                api!(RedisModule_SignalModifiedKey)(self.context.raw(), name.raw());
-            }
-            for (_, event) in NOTIFICATIONS.iter().filter(|notification| events.contains(notification.0)) {
-                api!(RedisModule_NotifyKeyspaceEvent)(
-                    self.context.raw(),
-                    raw::REDISMODULE_NOTIFY_STREAM as c_int,
-                    event.as_ptr(),
-                    name.raw(),
-                );
-            }
+        if MODIFICATIONS.iter().any(|&event| events.contains(event)) {
+            self.context.signal_modified(name);
+        }
+        for (_, event) in NOTIFICATIONS.iter().filter(|notification| events.contains(notification.0)) {
+            self.context.notify(event, name);
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Keeps a conversion within the server's means: about a second of its time, and the memory it has left.
 
-use std::ffi::CStr;
-
 use super::Task;
 use crate::command::{Error, Outcome};
 use crate::host::api::Context;
@@ -82,17 +80,6 @@ fn can_allocate(bytes: u64) -> bool {
 fn room_below_maxmemory(context: Context) -> Option<u64> {
     // SAFETY: takes no arguments.
     let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() });
-    (used > 0.0).then(|| (server_figure(context, c"memory", c"maxmemory") as f64 * (1.0 - used)) as u64)
-}
-
-/// A number from the server's `INFO`.
-pub fn server_figure(context: Context, section: &CStr, name: &CStr) -> u64 {
-    // SAFETY: the context is live, the figures are ours to free, and the error flag is optional.
-    unsafe {
-        let figures = api!(RedisModule_GetServerInfo)(context.raw(), section.as_ptr());
-        let figure =
-            api!(RedisModule_ServerInfoGetFieldUnsigned)(figures, name.as_ptr(), std::ptr::null_mut());
-        api!(RedisModule_FreeServerInfo)(context.raw(), figures);
-        figure
-    }
+    let most = (used > 0.0).then(|| context.server_figure(c"memory", c"maxmemory"))??;
+    Some((most as f64 * (1.0 - used)) as u64)
 }

@@ -11,9 +11,9 @@ mod payload;
 mod probe;
 pub mod readers;
 
-use std::ffi::{CStr, c_int};
+use std::ffi::CStr;
 
-use super::api::{Context, Str, raw};
+use super::api::{Context, Str};
 use super::flavour;
 use super::key::{Key, Purpose};
 use crate::command::{Conversion, Direction, Error, Origin, Outcome};
@@ -64,12 +64,7 @@ impl Task<'_> {
 
     /// Aborts a `WATCH` on the destination and sends its keyspace event.
     fn announce(self, event: &CStr) {
-        let (context, key) = (self.context.raw(), self.destination.raw());
-        // SAFETY: the context and the name are live.
-        unsafe {
-            api!(RedisModule_SignalModifiedKey)(context, key);
-            let class = raw::REDISMODULE_NOTIFY_STREAM as c_int;
-            api!(RedisModule_NotifyKeyspaceEvent)(context, class, event.as_ptr(), key);
-        }
+        self.context.signal_modified(self.destination);
+        self.context.notify(event, self.destination);
     }
 }

@@ -4,35 +4,23 @@
 //! between imports, because the server's allocator keeps a counter for every thread that it has ever seen.
 
 use std::cell::OnceCell;
-use std::sync::mpsc::{self, Receiver, Sender};
 
 use crate::engine::codec::Packer;
 use crate::engine::log::{Job, Log, Pace, Rewritten};
 use crate::host::global::Global;
+use crate::host::worker::Worker;
 use crate::host::{compressor, settings};
 
 /// Bounds the raw blocks that an import holds.
 const MOST_JOBS_OUT: usize = 16;
 
-struct Link {
-    jobs: Sender<Job>,
-    results: Receiver<Option<Rewritten>>,
-}
+type Importer = Worker<Job, Option<Rewritten>>;
 
 /// Holds nothing if the thread could not be started.
-static LINK: Global<OnceCell<Option<Link>>> = Global::new(OnceCell::new());
+static IMPORTER: Global<OnceCell<Option<Importer>>> = Global::new(OnceCell::new());
 
-fn link() -> Option<&'static Link> {
-    let start = || {
-        let ((jobs, inbox), (outbox, results)) = (mpsc::channel(), mpsc::channel());
-        let work = move || compressor::work(&inbox, &outbox, compressor::run);
-        std::thread::Builder::new()
-            .name("xs-importer".into())
-            .spawn(work)
-            .ok()
-            .map(|_| Link { jobs, results })
-    };
-    LINK.get_or_init(start).as_ref()
+fn importer() -> Option<&'static Importer> {
+    IMPORTER.get_or_init(|| Worker::start("xs-importer", compressor::run)).as_ref()
 }
 
 #[derive(Default)]
@@ -44,10 +32,10 @@ impl Packing {
     /// Hands over the blocks sealed since the last call.
     pub fn keep_up(&mut self, log: &mut Log) {
         if log.block_count() > 1
-            && let Some(link) = link()
+            && let Some(importer) = importer()
         {
             for job in log.jobs(Pace::Hurry, settings::compresses(), usize::MAX) {
-                link.jobs.send(job).expect("the thread never stops");
+                importer.give(job);
                 self.jobs_out += 1;
             }
             self.collect(MOST_JOBS_OUT, |result| log.install(result));
@@ -70,7 +58,7 @@ impl Packing {
 
     fn collect(&mut self, most_left_out: usize, mut take: impl FnMut(Rewritten)) {
         while self.jobs_out > most_left_out {
-            let result = link().and_then(|link| link.results.recv().ok()).expect("the thread has the job");
+            let result = importer().expect("the thread has the job").wait();
             result.into_iter().for_each(&mut take);
             self.jobs_out -= 1;
         }

@@ -5,7 +5,6 @@
 
 use std::ffi::c_int;
 
-use super::guard::server_figure;
 use crate::command::Outcome;
 use crate::host::answer::{Part, ask};
 use crate::host::api::{self, Context};
@@ -18,7 +17,7 @@ pub fn release(context: Context) {
 /// In one database, or in all.
 pub fn release_in(context: Context, db: Option<c_int>) {
     let ours = waiters::with(|waiters| waiters.count()) as u64;
-    if server_figure(context, c"clients", c"blocked_clients") > ours
+    if context.server_figure(c"clients", c"blocked_clients") > Some(ours)
         && let Err(cause) = time_out_plain_reads(context, db)
     {
         api::warn(&format!(
