@@ -67,9 +67,12 @@ impl<'a> Iterator for List<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
-        let mut input = Reader::new(self.bytes);
-        let string = input.string().ok()?;
-        *self = List::new(self.count.checked_sub(1)?, input.rest());
+        let (string, rest) = match self.bytes {
+            [] => return None,
+            [len @ ..0x80, rest @ ..] => rest.split_at_checked(usize::from(*len))?,
+            bytes => split_long_string(bytes)?,
+        };
+        *self = List::new(self.count.wrapping_sub(1), rest);
         Some(string)
     }
 
@@ -79,6 +82,12 @@ impl<'a> Iterator for List<'a> {
 }
 
 impl ExactSizeIterator for List<'_> {}
+
+#[inline(never)]
+fn split_long_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut input = Reader::new(bytes);
+    Some((input.string().ok()?, input.rest()))
+}
 
 /// An entry's fields: as many names as values, in the order they were sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

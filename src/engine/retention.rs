@@ -119,13 +119,16 @@ pub(super) struct Spare {
 impl Stream {
     /// How many of the oldest entries must go to meet a goal, needed or not.
     pub(super) fn oldest_for(&self, goal: Goal) -> u64 {
-        let by_bytes = Load { count: 0, ..goal.load };
+        let by_bytes = match goal.load.bytes {
+            0 => 0,
+            bytes => self.log.weigh_oldest(Load { count: 0, bytes }, u64::MAX).count,
+        };
         let by_age = if self.log.floor().is_some_and(|floor| floor < goal.below) {
             self.log.count_below(goal.below)
         } else {
             0
         };
-        self.log.weigh_oldest(by_bytes, u64::MAX).count.max(goal.load.count).max(by_age).min(self.log.len())
+        by_bytes.max(goal.load.count).max(by_age).min(self.log.len())
     }
 
     /// Picks the oldest finished entries that meet a goal, given that the `forced` oldest go anyway. Picks at most

@@ -261,7 +261,10 @@ pub fn wall_clock_ms() -> u64 {
 pub fn command_time_ms() -> u64 {
     // SAFETY: the pointer is written only while loading, and the function takes no arguments.
     unsafe {
-        raw::RedisModule_CachedMicroseconds.map_or_else(wall_clock_ms, |cached| cached().max(0) as u64 / 1000)
+        match raw::RedisModule_CachedMicroseconds {
+            Some(cached) => cached().max(0) as u64 / 1000,
+            None => wall_clock_ms(),
+        }
     }
 }
 

@@ -137,11 +137,11 @@ impl Group {
                 }
                 continue;
             }
-            let Some(lane) = self.enter_lane(id, &mut entries, true) else { continue };
-            scene.report.delivered.push(id);
             if is_ordered {
+                let Some(lane) = self.enter_lane(id, &mut entries, true) else { continue };
                 self.put(Record { id, lane, ..fresh });
             }
+            scene.report.delivered.push(id);
         }
         if noack {
             scene.report.finish_delivered(already_delivered);

@@ -33,7 +33,8 @@ pub type Admit<'a> = &'a mut dyn FnMut(&Group, Id, Option<Fields>, Option<&Recor
 
 impl Group {
     /// Plans the delivery of up to `most` new entries.
-    pub fn choose_new(&self, log: &Log, most: u64, mut admit: Option<Admit>) -> Advance {
+    #[inline]
+    pub fn choose_new(&self, log: &Log, most: u64, admit: Option<Admit>) -> Advance {
         let policy = self.policy();
         if policy.order_by.is_none() && admit.is_none() && self.skips_through() <= self.cursor {
             return Advance {
@@ -41,6 +42,12 @@ impl Group {
                 steps: if log.goes_past(self.cursor) { most.min(log.len()) } else { 0 },
             };
         }
+        self.walk_new(log, most, admit)
+    }
+
+    #[inline(never)]
+    fn walk_new(&self, log: &Log, most: u64, mut admit: Option<Admit>) -> Advance {
+        let policy = self.policy();
         let mut admits =
             |id, fields: Fields| admit.as_mut().is_none_or(|admit| admit(self, id, Some(fields), None));
         let (mut advance, mut entries) = (Advance::default(), log.cursor());

@@ -282,6 +282,7 @@ impl Group {
     }
 
     /// The highest ID that [`Group::skips`] may hold for.
+    #[inline]
     fn skips_through(&self) -> Id {
         if !self.policy().has_lease() {
             return Id::MIN;

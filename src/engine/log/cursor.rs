@@ -70,7 +70,6 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    #[inline]
     pub fn advance(&mut self) -> Option<Id> {
         self.forward_from(self.index + 1)
     }
@@ -112,7 +111,7 @@ impl<'a> Cursor<'a> {
         Some(log.index_reaching(block, self.enter(block), id))
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, block: usize) -> &View<'a> {
         if block != self.block {
             (self.block, self.index, self.view) = (block, 0, None);
@@ -120,7 +119,7 @@ impl<'a> Cursor<'a> {
         self.view.get_or_insert_with(|| self.log.blocks[block].view())
     }
 
-    #[inline]
+    #[inline(always)]
     fn forward_from(&mut self, from: usize) -> Option<Id> {
         let block = &self.log.blocks[self.block];
         let mut index = block.dead.next_live(from);

@@ -45,6 +45,7 @@ impl Log {
 
     /// Walks from the oldest entry until it has passed both `goal.count` entries and `goal.bytes` bytes, but no more
     /// than `most` entries, and returns what it passed. Needs settled bytes.
+    #[inline(never)]
     pub fn weigh_oldest(&self, goal: Load, most: u64) -> Load {
         let mut passed = Load::default();
         let is_done = |passed: Load| passed.count >= most || passed.covers(goal);

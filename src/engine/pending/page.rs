@@ -65,7 +65,7 @@ impl Page {
             cells,
             floors: floors.map(Cell::new),
         };
-        records.iter().enumerate().for_each(|(place, record)| page.write_last(place, &record.to_columns()));
+        records.iter().enumerate().for_each(|(place, record)| page.write_last(place, record.to_columns()));
         page
     }
 
@@ -177,7 +177,7 @@ impl Page {
 
     /// Appends copies of the last record under the given IDs, for as long as they fit. Returns how many did.
     pub fn repeat_last(&mut self, ids: &[Id]) -> usize {
-        let (start, stride) = (self.places(), usize::from(self.stride));
+        let start = self.places();
         let count = ids
             .iter()
             .take(CAPACITY - start)
@@ -186,12 +186,16 @@ impl Page {
         if count == 0 {
             return 0;
         }
-        let mut columns = self.record(start - 1).to_columns();
+        let (columns, id_bytes) = (self.record(start - 1).to_columns(), self.widths[MS] + self.widths[SEQ]);
         self.grow(count);
         for (place, id) in (start..).zip(&ids[..count]) {
-            (columns[MS], columns[SEQ]) = (id.ms, id.seq);
-            let is_all_id = stride == usize::from(self.widths[MS] + self.widths[SEQ]);
-            self.write_last(place, &columns[..if is_all_id { 2 } else { COLUMNS }]);
+            if self.stride == id_bytes {
+                self.write_last(place, [id.ms, id.seq]);
+            } else {
+                let mut columns = columns;
+                (columns[MS], columns[SEQ]) = (id.ms, id.seq);
+                self.write_last(place, columns);
+            }
         }
         count
     }
@@ -228,7 +232,7 @@ impl Page {
         }
         let end = (place + 1) * usize::from(self.stride);
         let next = *self.word(end);
-        self.write_last(place, &columns);
+        self.write_last(place, columns);
         *self.word_mut(end) = next;
         true
     }
@@ -250,8 +254,8 @@ impl Page {
     }
 
     /// Writes whole words, and so spoils up to one word after the record.
-    #[inline]
-    fn write_last(&mut self, place: usize, columns: &[u64]) {
+    #[inline(always)]
+    fn write_last<const N: usize>(&mut self, place: usize, columns: [u64; N]) {
         let mut at = place * usize::from(self.stride);
         for (column, value) in columns.iter().enumerate() {
             *self.word_mut(at) = value.wrapping_sub(self.bases[column]).to_le_bytes();

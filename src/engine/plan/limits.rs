@@ -91,7 +91,13 @@ impl Txn<'_> {
     fn drop_excess(&mut self, most_others: u64) {
         let settings = *self.stream.settings();
         let mut below = settings.age_cutoff(self.now);
-        if self.stream.is_unprotected() {
+        if self.stream.roster.count() == 0 {
+            self.trim_oldest(
+                self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
+            );
+            return;
+        }
+        if settings.evicts {
             self.trim_oldest(
                 self.stream.oldest_for(Goal { below: std::mem::take(&mut below), ..Goal::default() }),
             );
