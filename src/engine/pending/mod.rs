@@ -152,6 +152,8 @@ impl Pending {
         let (at, place) = match near {
             Some(place) => (at, place),
             None => {
+                // Retention asks about many entries that lie beyond everything pending.
+                self.pages.back().filter(|last| id <= last.page.id(last.page.places() - 1))?;
                 let at = self.page_for(id)?;
                 let page = &self.pages[at].page;
                 (
