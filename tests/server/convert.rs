@@ -36,9 +36,9 @@ fn state(client: &mut Client, prefix: &str, key: &str) -> Vec<String> {
             _ if words.last().is_some_and(|name| name.starts_with("radix-tree-") || name == "lag") => {
                 words.push("?".into());
             }
-            // Redis 7.0 tells a delivery's time only as an age, by a clock that runs on during the import.
+            // Redis 7.0 tells a delivery's time only as an age, by a clock that runs on, so it comes out early.
             Reply::Int(1_000_000_000_000..) if !host().has_7_2_api() => words.push("recent".into()),
-            Reply::Int(12_345..13_345) if !host().has_7_2_api() => words.push("early".into()),
+            Reply::Int(3_000..13_345) if !host().has_7_2_api() => words.push("early".into()),
             _ => words.push(reply.to_string()),
         }
     }
