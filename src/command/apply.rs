@@ -14,14 +14,9 @@ pub fn apply(call: &Call) -> Outcome {
         Ok(effects) => replay(call, &effects, origin),
         Err(cause) => Ok(Err(cause)),
     };
-    let outcome = applied
-        .and_then(|it| it.map_err(|cause| format!("ERR the record cannot be applied: {cause}").into()));
-    match &outcome {
-        Ok(()) => call.reply.ok(),
-        Err(error) if origin == Origin::Replication => call.server.report_divergence(1, error),
-        Err(_) => {}
-    }
-    outcome
+    applied?.map_err(|cause| format!("ERR the record cannot be applied: {cause}"))?;
+    call.reply.ok();
+    Ok(())
 }
 
 fn replay(call: &Call, effects: &[Effect], origin: Origin) -> Outcome<Result<(), Corrupt>> {

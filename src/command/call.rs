@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use super::error::{Error, Outcome};
 use super::reply::Reply;
 use super::server::{Origin, Replication, Server};
-use crate::engine::group::Group;
+use crate::engine::group::{Change, Group};
 use crate::engine::plan::Txn;
 use crate::engine::report::Report;
 use crate::engine::stream::Stream;
@@ -27,6 +27,8 @@ const KEPT_BYTES: usize = 16 << 10;
 const KEPT_IDS: usize = 256;
 /// Beyond this many arguments, a record is cheaper to write to an AOF or a replica than the command is.
 const MOST_VERBATIM_ARGS: usize = 12;
+
+const OUT_OF_MEMORY: Error = Error::new("OOM command not allowed when used memory > 'maxmemory'.");
 
 pub struct Call<'a> {
     /// The command's name comes first.
@@ -79,16 +81,41 @@ impl<'a> Call<'a> {
             let (now, journal) = (self.server.now(), &mut *self.scratch.journal.borrow_mut());
             let has_caught_up = stream.deadline(now) <= now && self.take_step(key, stream, journal);
             let Journal { record, report } = journal;
-            let recorded = self.server.has_audience().then_some(&mut *record);
+            let has_audience = self.server.has_audience();
+            let recorded = has_audience.then_some(&mut *record);
             outcome =
                 plan.take().map(|plan| Txn::run(stream, now, recorded, report, |txn| plan(txn, is_missing)));
-            report.has_changed &= !is_missing || matches!(outcome, Some(Ok(_)));
+            if is_missing
+                && report.has_changed
+                && matches!(outcome, Some(Ok(_)))
+                && self.server.refuses_new_keys()
+            {
+                outcome = Some(Err(OUT_OF_MEMORY));
+            }
+            let has_succeeded = matches!(outcome, Some(Ok(_)));
+            report.has_changed &= !is_missing || has_succeeded;
+            // A server with no audience follows nobody either.
+            if has_succeeded && has_audience && !(report.has_changed && self.is_verbatim.get()) {
+                self.check_replay(key, report.has_changed);
+            }
             let has_changed = self.publish(key, journal) || has_caught_up;
             let events = journal.report.events;
             journal.report.reset(KEPT_IDS);
             has_changed.then_some(events)
         })?;
         outcome.expect("the server calls back once")
+    }
+
+    /// A primary sends a command as it is only if it changed something, and if its outcome is fixed.
+    #[inline]
+    fn check_replay(&self, key: usize, has_changed: bool) {
+        if self.server.origin() == Origin::Replication {
+            let cause = match has_changed {
+                true => "the command depends on its server, and was to be sent as a record",
+                false => "the command changed nothing here",
+            };
+            self.server.report_divergence(key, &Error::new(cause));
+        }
     }
 
     /// Catches up, unless the choices are made elsewhere. Says whether anything changed.
@@ -121,6 +148,20 @@ impl<'a> Call<'a> {
     /// The timer's stand-in for a write command.
     pub fn catch_up(&self, key: usize) -> Outcome {
         self.write(key, |_, _| Ok(()))
+    }
+
+    /// Takes note that a wait on `key group consumer` ended at `at`, from when the consumer's time to live then runs.
+    pub fn end_wait(&self, at: u64) -> Outcome {
+        let [_, name, consumer] = *self.args else { return Err(Error::SYNTAX) };
+        self.write(0, |txn, _| {
+            let group = txn.stream().group(name).filter(|group| group.policy().consumer_ttl_ms > 0);
+            let consumers = group.map(Group::consumers);
+            if consumers.and_then(|all| Some(all.get(all.find(consumer)?))).is_some_and(|it| it.seen_at < at)
+            {
+                txn.change(name, Change::Seen { consumer, at });
+            }
+            Ok(())
+        })
     }
 
     /// Promises that the outcome follows from the arguments and the logical state alone.

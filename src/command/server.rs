@@ -64,18 +64,22 @@ pub trait Server {
     fn has_audience(&self) -> bool {
         true
     }
+    /// Whether the running command, which a full server allows, must still not create a key.
+    fn refuses_new_keys(&self) -> bool {
+        false
+    }
     fn replicate(&self, key: usize, what: Replication);
-    /// Takes note of a replicated record that could not be applied.
+    /// Takes note of a replicated command that succeeded, but cannot have done what it did on its primary.
     fn report_divergence(&self, key: usize, cause: &Error);
     /// Converts between a native stream and ours, and returns the number of entries.
     fn convert(&self, _: Direction, _: Conversion) -> Outcome<u64> {
         Err(Error::new("ERR this server has no native streams"))
     }
 
-    /// Blocks the client without a reply, to run the command again later. Says whether the client may block.
+    /// Blocks the client without a reply, to run the command again later. Says whether the reply is taken care of.
     fn block(&self, wait: &Wait) -> bool;
     /// When the command is being run again: the ID that each plain read was waiting after.
     fn resumed(&self) -> Option<&[Id]>;
-    /// The readers blocked on a group, or on one of its consumers.
+    /// The readers blocked on a group, or as one of its consumers. A consumer counts until [`super::Call::end_wait`].
     fn blocked_readers(&self, key: usize, group: &[u8], consumer: Option<&[u8]>) -> u64;
 }

@@ -13,6 +13,8 @@ use super::{
 pub struct Command {
     /// In lower case, as `xs.group|create` for a subcommand.
     pub name: &'static str,
+    /// Of its name, or of its container's and its own.
+    pub name_lengths: (usize, Option<usize>),
     /// The number of words, or minus the least number.
     pub arity: i32,
     pub access: Access,
@@ -73,6 +75,29 @@ impl Command {
         self.name.split_once('|').map(|names| names.0)
     }
 
+    /// `xgroup` for `xs.group|create`, whether or not any server has it.
+    pub fn native_name(&self) -> String {
+        self.container().unwrap_or(self.name).replacen("s.", "", 1)
+    }
+
+    pub fn writes(&self) -> bool {
+        !matches!(self.access, Access::Help | Access::Read)
+    }
+
+    /// The shortest call on `key`, with empty words for all that is neither a name nor a key. It is for asking about
+    /// permissions, not for running.
+    pub fn sample<'a>(&self, key: &'a [u8]) -> Vec<&'a [u8]> {
+        let mut words: Vec<&[u8]> = self.name.split('|').map(str::as_bytes).collect();
+        let count = self.arity.unsigned_abs() as usize;
+        words.resize(count, b"");
+        match self.keys {
+            Keys::At(keys) => keys.iter().for_each(|&(position, _)| words[position] = key),
+            Keys::Converted => words[1] = key,
+            Keys::Streams { .. } => (words[count - 3], words[count - 2]) = (b"STREAMS", key),
+        }
+        words
+    }
+
     pub fn accepts_count(&self, words: usize) -> bool {
         words == self.arity as usize || (self.arity < 0 && words >= self.arity.unsigned_abs() as usize)
     }
@@ -111,10 +136,19 @@ pub const CONTAINERS: [(&str, &str); 4] = [
     ("xs.schedule", "Manages entries that are to be appended later."),
 ];
 
+const fn name_lengths(name: &str) -> (usize, Option<usize>) {
+    let mut bar = 0;
+    while bar < name.len() && name.as_bytes()[bar] != b'|' {
+        bar += 1;
+    }
+    (bar, name.len().checked_sub(bar + 1))
+}
+
 macro_rules! commands {
     ($($name:literal $arity:literal $access:ident $pace:ident $keys:tt => $run:expr, $syntax:expr, $summary:literal;)*) => {
         pub const COMMANDS: &[Command] = &[$(Command {
             name: $name,
+            name_lengths: name_lengths($name),
             arity: $arity,
             access: Access::$access,
             pace: Pace::$pace,

@@ -1,10 +1,11 @@
 //! Permission checks that the server does not make for a module.
 
-use std::ffi::{CString, c_int};
+use std::ffi::c_int;
 use std::ptr::NonNull;
 
-use super::api::{Context, OK, OwnedStr, Str, errno};
-use super::flavour;
+use super::api::{self, Context, OK, OwnedStr, Str, errno};
+use super::{flavour, key_specs, native_rights};
+use crate::command::table::Command;
 use crate::command::{Error, Origin, Outcome};
 
 /// Checks that the context's user may run a command as things stand now.
@@ -18,6 +19,27 @@ pub fn check(context: Context, argv: &[Str]) -> Outcome {
     } else {
         check_current_user(context, argv)
     }
+}
+
+pub fn check_words(context: Context, words: &[&[u8]]) -> Outcome {
+    api::with_strings(words, |argv| check(context, argv))
+}
+
+/// As [`check_words`], but a connection's own refusal stays out of `ACL LOG`.
+pub fn allows(context: Context, words: &[&[u8]]) -> bool {
+    api::with_strings(words, |argv| {
+        let verdict = user_of_connection(context).and_then(|user| permits(user.borrow(), argv));
+        verdict.unwrap_or_else(|| check(context, argv).is_ok())
+    })
+}
+
+/// What the server's own check of a call leaves out.
+#[inline]
+pub fn check_rest(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
+    if !flavour::has_acl_categories() {
+        native_rights::check_categories(context, words, command)?;
+    }
+    key_specs::check_access(context, words, command)
 }
 
 /// The user's name. Scripts, other modules and the primary have none that can be found this way.
@@ -41,7 +63,7 @@ pub fn permits(user: Str, argv: &[Str]) -> Option<bool> {
 
 /// Slower, but the server words a refusal and puts it in `ACL LOG`.
 fn dry_run(context: Context, argv: &[Str]) -> Outcome {
-    let command = CString::new(argv[0].bytes()).expect("a command's name has no NUL");
+    let command = api::c_text(argv[0].bytes());
     let reply = context.call(&command, c"vCDE", &argv[1..]);
     match reply.and_then(|reply| reply.error()) {
         Some(error) if error.as_bytes().starts_with(b"NOPERM") => Err(error),

@@ -12,18 +12,17 @@ pub const UNEXPECTED: Error =
 
 /// Runs a command that changes no data.
 pub fn ask(context: Context, command: &CStr, args: &[&[u8]]) -> Outcome<CallReply> {
-    let args: Vec<_> = args.iter().map(|arg| OwnedStr::new(arg)).collect();
-    send(context, command, c"vE", &args)
+    accept(command, context.call_words(command, c"vE", args))
 }
 
 /// Runs a command, and has replicas and the AOF run it too.
 pub fn tell(context: Context, command: &CStr, args: &[OwnedStr]) -> Outcome {
-    send(context, command, c"v!E", args).map(drop)
+    let args: Vec<Str> = args.iter().map(OwnedStr::borrow).collect();
+    accept(command, context.call(command, c"v!E", &args)).map(drop)
 }
 
-fn send(context: Context, command: &CStr, format: &CStr, args: &[OwnedStr]) -> Outcome<CallReply> {
-    let args: Vec<Str> = args.iter().map(OwnedStr::borrow).collect();
-    match context.call(command, format, &args) {
+fn accept(command: &CStr, reply: Option<CallReply>) -> Outcome<CallReply> {
+    match reply {
         Some(reply) if !reply.is_error() => Ok(reply),
         refusal => {
             let cause = refusal.as_ref().and_then(|reply| Part::of(reply).text().ok());

@@ -2,19 +2,13 @@
 
 use std::ffi::{CStr, CString, c_int};
 use std::marker::PhantomData;
+use std::num::NonZero;
 use std::ptr::{self, NonNull};
 
 pub use redis_module::raw;
 
 use super::answer::Part;
 use crate::command::Error;
-
-/// A function that every supported server has. Expands to an unsafe read.
-macro_rules! api {
-    ($function:ident) => {
-        $crate::host::api::raw::$function.expect(concat!("the server has ", stringify!($function)))
-    };
-}
 
 pub const OK: c_int = raw::REDISMODULE_OK as c_int;
 pub const ERR: c_int = raw::REDISMODULE_ERR as c_int;
@@ -65,6 +59,12 @@ pub fn with_words<T>(argv: &[Str], use_them: impl FnOnce(&[&[u8]]) -> T) -> T {
     use_them(words)
 }
 
+/// The reverse of [`with_words`].
+pub fn with_strings<T>(words: &[&[u8]], use_them: impl FnOnce(&[Str]) -> T) -> T {
+    let strings: Vec<_> = words.iter().map(|word| OwnedStr::new(word)).collect();
+    use_them(&strings.iter().map(OwnedStr::borrow).collect::<Vec<_>>())
+}
+
 /// A string of the server's that we hold a reference to.
 pub struct OwnedStr(NonNull<raw::RedisModuleString>);
 
@@ -82,10 +82,16 @@ impl OwnedStr {
         NonNull::new(string).map(OwnedStr)
     }
 
-    /// Another reference, for the server to take over.
-    pub fn share(&self) -> *mut raw::RedisModuleString {
-        // SAFETY: the string is live, and no context tracks it.
-        unsafe { api!(RedisModule_HoldString)(ptr::null_mut(), self.0.as_ptr()) }
+    /// Another reference to the same string.
+    pub fn share(&self) -> OwnedStr {
+        // SAFETY: the string is live and no context tracks it, so the server only counts one more reference.
+        unsafe { api!(RedisModule_HoldString)(ptr::null_mut(), self.0.as_ptr()) };
+        OwnedStr(self.0)
+    }
+
+    /// For the server to take over.
+    pub fn into_raw(self) -> *mut raw::RedisModuleString {
+        std::mem::ManuallyDrop::new(self).0.as_ptr()
     }
 
     pub fn borrow(&self) -> Str<'_> {
@@ -119,6 +125,11 @@ impl CallReply {
 
     pub fn is_null(&self) -> bool {
         self.kind() == raw::REDISMODULE_REPLY_NULL as c_int
+    }
+
+    /// The command has blocked.
+    pub fn is_promise(&self) -> bool {
+        self.kind() == raw::REDISMODULE_REPLY_PROMISE as c_int
     }
 
     pub fn error(&self) -> Option<Error> {
@@ -179,6 +190,11 @@ impl Context<'_> {
         NonNull::new(reply).map(CallReply)
     }
 
+    /// As [`Context::call`], with arguments that are not yet the server's strings.
+    pub fn call_words(self, command: &CStr, format: &CStr, words: &[&[u8]]) -> Option<CallReply> {
+        with_strings(words, |args| self.call(command, format, args))
+    }
+
     /// Gives our client the reply to a command that we sent.
     pub fn pass_on(self, reply: &CallReply) {
         // SAFETY: the context and the reply are live.
@@ -189,15 +205,6 @@ impl Context<'_> {
         !self.is(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING
             | raw::REDISMODULE_CTX_FLAGS_MULTI
             | raw::REDISMODULE_CTX_FLAGS_LUA)
-    }
-
-    /// Whether this node answers for the key: it is not in a slot that another node serves, or that is being imported.
-    /// Without `!`, Redis 7.0 would discard what a woken reader has just replicated.
-    pub fn serves(self, key: &[u8]) -> bool {
-        !self.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
-            || self
-                .call(c"EXISTS", c"v!", &[OwnedStr::new(key).borrow()])
-                .is_some_and(|reply| !reply.is_error())
     }
 
     /// Has the server call back the clients that are blocked on the key, once the current command ends.
@@ -240,6 +247,11 @@ impl Context<'_> {
     }
 }
 
+/// The bytes before any NUL.
+pub fn c_text(bytes: &[u8]) -> CString {
+    bytes.iter().map_while(|&byte| NonZero::new(byte)).collect::<Vec<_>>().into()
+}
+
 /// Why the last call to the server failed.
 pub fn errno() -> c_int {
     std::io::Error::last_os_error().raw_os_error().unwrap_or_default()
@@ -270,7 +282,7 @@ pub fn command_time_ms() -> u64 {
 
 /// Writes one line to the server's log, from any thread.
 pub fn warn(text: &str) {
-    let line = CString::new(text.replace(char::is_control, " ")).expect("NUL is a control character");
+    let line = c_text(text.replace(char::is_control, " ").as_bytes());
     // SAFETY: logging needs no context or lock, and `%s` takes one C string.
     unsafe { api!(RedisModule_Log)(ptr::null_mut(), c"warning".as_ptr(), c"xs: %s".as_ptr(), line.as_ptr()) }
 }

@@ -13,8 +13,9 @@ use super::key::{Key, Purpose};
 use super::session::Session;
 use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::waiters::{self, Name, Ticket, Waiter, Wish};
-use super::{acl, drop_in, flavour};
-use crate::command::{Reply, Wait};
+use super::{acl, drop_in, ended_waits, flavour, probe, routing};
+use crate::command::table::Command;
+use crate::command::{Error, Origin, Outcome, Reply, Wait};
 use crate::engine::stream::Stream;
 
 /// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
@@ -25,34 +26,32 @@ const NATIVE_CLAIM_POLL_MS: u64 = 100;
 /// and does not tell us.
 const LONGEST_TIMEOUT_MS: u64 = 1 << 62;
 
+/// A nil would make a loop round `BLOCK 0` spin.
+const SUBSCRIBED: Error = Error::new(
+    "ERR this server cannot block a connection that has Pub/Sub subscriptions: read on another connection",
+);
+
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
 /// has moved. There is none on Redis 7.0, or for the odd key whose slot no hash tag can name.
 fn wake_key(key: &[u8], ticket: Ticket) -> Option<Name> {
-    let after_brace = key.iter().position(|&byte| byte == b'{').map(|brace| &key[brace + 1..]);
-    let tag = after_brace
-        .and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]))
-        .filter(|tag| !tag.is_empty());
-    let hashed = tag.unwrap_or(key);
-    (!hashed.is_empty() && !hashed.contains(&b'}') && flavour::can_block_on_missing_keys()).then(|| {
-        [b"{", hashed, b"}\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into()
+    let tag = routing::tag(key).filter(|_| flavour::can_block_on_missing_keys())?;
+    Some([&tag[..], b"\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into())
+}
+
+/// Blocks the client that is running a read with these arguments, and says whether its reply is taken care of. One that
+/// is in a transaction, a script or a replay goes on at once.
+pub fn block(context: Context, argv: &[Str], command: &'static Command, wait: &Wait) -> bool {
+    enqueue(context, argv, command, wait, |keys, wish| {
+        if let Some(group) = wish.group() {
+            // It may be the first to wait for a retry or for an idle entry.
+            keys.iter().for_each(|key| review(context, key, Some(group)));
+        }
     })
 }
 
-/// Blocks the client that is running a command with these arguments, and says whether the server let it.
-pub fn block(context: Context, argv: &[Str], wait: &Wait) -> bool {
-    let Some((keys, wish)) = enqueue(context, argv, wait) else { return false };
-    if let Some(group) = wish.group() {
-        // It may be the first to wait for a retry or for an idle entry.
-        keys.iter().for_each(|key| review(context, key, Some(group)));
-    }
-    true
-}
-
 /// As [`block`]. The server itself wakes every reader of a native stream when it changes.
-pub fn block_on_native_keys(context: Context, argv: &[Str], wait: &Wait) -> bool {
-    let Some((keys, wish)) = enqueue(context, argv, wait) else { return false };
-    poll_for_native_claims(context.db(), &keys, &wish);
-    true
+pub fn block_on_native_keys(context: Context, argv: &[Str], command: &'static Command, wait: &Wait) -> bool {
+    enqueue(context, argv, command, wait, |keys, wish| poll_for_native_claims(context.db(), keys, wish))
 }
 
 fn poll_for_native_claims(db: c_int, keys: &[Name], wish: &Wish) {
@@ -62,10 +61,20 @@ fn poll_for_native_claims(db: c_int, keys: &[Name], wish: &Wish) {
 }
 
 /// A client that the server does not block must not join a queue: nothing would take it out, and it would keep the turn.
-fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> Option<(SmallVec<[Name; 1]>, Wish)> {
+fn enqueue(
+    context: Context,
+    argv: &[Str],
+    command: &'static Command,
+    wait: &Wait,
+    once_queued: impl FnOnce(&[Name], &Wish),
+) -> bool {
+    if !context.may_block() || flavour::get().origin(context) == Origin::Replication {
+        return false;
+    }
     let ticket = waiters::with(|waiters| waiters.next_ticket());
     let keys: SmallVec<[Name; 1]> = wait.keys.iter().map(|key| argv[key.0].bytes().into()).collect();
     let waiter = Waiter {
+        command,
         db: context.db(),
         wake_key: wake_key(&keys[0], ticket),
         keys,
@@ -75,11 +84,14 @@ fn enqueue(context: Context, argv: &[Str], wait: &Wait) -> Option<(SmallVec<[Nam
     let wake_key = waiter.wake_key.as_deref().map(OwnedStr::new);
     let names: SmallVec<[Str; 2]> =
         wait.keys.iter().map(|key| argv[key.0]).chain(wake_key.iter().map(OwnedStr::borrow)).collect();
-    suspend(context, &names, wait.timeout_ms, ticket).then(|| {
+    if suspend(context, &names, wait.timeout_ms, ticket) {
         let (keys, wish) = (waiter.keys.clone(), waiter.wish.clone());
         waiters::with(|waiters| waiters.add(ticket, waiter));
-        (keys, wish)
-    })
+        once_queued(&keys, &wish);
+    } else {
+        context.error(&SUBSCRIBED);
+    }
+    true
 }
 
 /// Says whether the client is now blocked. Valkey silently refuses one that has Pub/Sub subscriptions.
@@ -145,7 +157,7 @@ fn review(context: Context, key: &[u8], only: Option<&[u8]>) {
     match Key::open(context, name.borrow(), Purpose::Inspect).value() {
         Ok(Some(value)) => wake(context, key, &value.stream(), only),
         // Its group readers are owed an error, unless the slot is on its way to another node.
-        _ if context.serves(key) => wake(context, key, &Stream::default(), only),
+        _ if routing::serves(context, &[key]) => wake(context, key, &Stream::default(), only),
         // The move may yet be called off.
         _ => set_alarm(context.db(), key, api::command_time_ms() + SLOT_POLL_MS),
     }
@@ -180,15 +192,21 @@ unsafe extern "C" fn woken(
     // SAFETY: the context and the blocked command's arguments last for this callback.
     let (context, argv) = unsafe { (Context::new(context), Str::arguments(argv, argc)) };
     let ticket = ticket_of(context);
-    let Some((keys, wish)) =
-        waiters::with(|waiters| waiters.get_mut(ticket).map(|it| (it.keys.clone(), it.wish.clone())))
-    else {
+    let Some((command, keys, wish)) = waiters::with(|waiters| {
+        waiters.get_mut(ticket).map(|it| (it.command, it.keys.clone(), it.wish.clone()))
+    }) else {
         return ERR;
     };
+    let unhinted = routing::without_hint(argv, command);
+    let argv = unhinted.as_deref().unwrap_or(argv);
     // A migrated key looks deleted, and one whose slot was handed over may linger. The server redirects their readers.
-    let is_served_here = keys.iter().all(|key| context.serves(key));
-    let Retry { has_replied, is_native } =
-        if is_served_here { resume(context, argv, &wish) } else { Retry::default() };
+    let is_served_here = keys.iter().all(|key| routing::serves(context, &[key]));
+    let retry = if is_served_here { resume(context, argv, command, &wish) } else { Ok(Retry::default()) };
+    let Retry { has_replied, is_native } = retry.unwrap_or_else(|error| {
+        context.error(&error);
+        leave(ticket);
+        Retry { has_replied: true, is_native: false }
+    });
     if has_replied {
         waiters::with(|waiters| waiters.remove(ticket));
         if let Some(group) = wish.group().filter(|_| !is_native) {
@@ -213,20 +231,18 @@ struct Retry {
     is_native: bool,
 }
 
-fn resume(context: Context, argv: &[Str], wish: &Wish) -> Retry {
-    let ours = |has_replied| Retry { has_replied, is_native: false };
+/// The server checks none of what it would for a new command.
+fn resume(context: Context, argv: &[Str], command: &'static Command, wish: &Wish) -> Outcome<Retry> {
     let after = match wish {
         Wish::Entries(after) => &after[..],
-        Wish::Delivery { .. } if api::is_write_paused() => return ours(false),
-        Wish::Delivery { .. } => &[],
+        Wish::Delivery { .. } if api::is_write_paused() => return Ok(Retry::default()),
+        Wish::Delivery { .. } => probe::check_writable(context).map(|()| &[][..])?,
     };
-    let outcome = acl::check(context, argv).and_then(|()| match drop_in::resume(context, argv, after)? {
-        Some(has_replied) => Ok(Retry { has_replied, is_native: true }),
-        None => Session::resume(context, argv, after).map(ours),
-    });
-    outcome.unwrap_or_else(|error| {
-        context.error(&error);
-        ours(true)
+    acl::check(context, argv)?;
+    api::with_words(argv, |words| acl::check_rest(context, words, command))?;
+    Ok(match drop_in::resume(context, argv, command, after)? {
+        Some(has_replied) => Retry { has_replied, is_native: true },
+        None => Retry { has_replied: Session::resume(context, argv, command, after)?, is_native: false },
     })
 }
 
@@ -252,6 +268,12 @@ extern "C" fn released(_: *mut raw::RedisModuleCtx, data: *mut c_void) {
 /// Takes out a waiter that was not served, passing on its turn if it had one. Says whether it was still waiting.
 fn leave(ticket: Ticket) -> bool {
     let Some(waiter) = waiters::with(|waiters| waiters.remove(ticket)) else { return false };
+    if let Wish::Delivery { group, consumer, .. } = &waiter.wish {
+        waiter
+            .keys
+            .iter()
+            .for_each(|key| ended_waits::add(waiter.db, [key, group, consumer].map(Name::clone)));
+    }
     if waiter.is_waking {
         review_after(REWAKE_MS, waiter.db, &waiter.keys);
     }

@@ -3,7 +3,6 @@
 //! The thread sees only sealed blocks, which nothing changes. Its results enter a stream on the main thread.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
@@ -11,7 +10,7 @@ use super::agenda::Agenda;
 use super::global::Global;
 use super::timer::{self, Budget};
 use super::value::Value;
-use super::worker::Worker;
+use super::worker::{self, Worker};
 use super::{api, info, settings};
 use crate::engine::codec::Packer;
 use crate::engine::log::{Job, Pace, Rewritten};
@@ -57,7 +56,7 @@ fn run_batch((value, jobs): Batch<Job>, packer: &mut Packer) -> Batch<Rewritten>
 
 /// A fault in compression is logged by the panic hook, and leaves the blocks as they are.
 pub fn run(job: Job, packer: &mut Packer) -> Option<Rewritten> {
-    catch_unwind(AssertUnwindSafe(|| job.run(packer))).inspect_err(|_| *packer = Packer::new()).ok()
+    worker::attempt(packer, |packer| job.run(packer))
 }
 
 fn with_link<T>(use_it: impl FnOnce(&mut Link) -> T) -> T {
@@ -101,10 +100,13 @@ pub fn resume() {
 pub fn serve(budget: Budget) -> u64 {
     with_link(|link| {
         while budget.remains()
-            && let Some((value, results)) = link.worker.poll()
+            && let Some(batch) = link.worker.poll()
         {
             link.batches_out -= 1;
-            let Some(value) = value.upgrade() else { continue };
+            let Some((Some(value), results)) = batch.map(|(value, results)| (value.upgrade(), results))
+            else {
+                continue;
+            };
             install(&value, results);
             value.plan(|plans| plans.is_compressing = false);
             link.dispatch(

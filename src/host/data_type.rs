@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::api::{self, Context, OwnedStr, Str, raw};
+use super::role::{self, Role};
 use super::value::Value;
 use super::{deadlines, defrag};
 use crate::engine::effect::{FORMAT_VERSION, NEWER_FORMAT};
@@ -113,8 +114,10 @@ unsafe fn load(io: *mut raw::RedisModuleIO, version: c_int) -> Result<Stream, Co
     }
     // SAFETY: `io` is open, and owns its context. After an error the loading functions return zero or null.
     unsafe {
-        let is_own_file =
-            Context::new(api!(RedisModule_GetContextFromIO)(io)).is(raw::REDISMODULE_CTX_FLAGS_LOADING);
+        let context = Context::new(api!(RedisModule_GetContextFromIO)(io));
+        // Clients are served during a `swapdb` load, and on a writable replica this could be the `RESTORE` of one.
+        let is_own_file = context.is(raw::REDISMODULE_CTX_FLAGS_LOADING)
+            || (context.is(raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING) && role::get() == Role::ReadOnlyReplica);
         let mut loader = Loader::new(if is_own_file { Trust::Checksummed } else { Trust::None });
         while api!(RedisModule_LoadUnsigned)(io) != 0 {
             let record =

@@ -12,6 +12,7 @@ use super::agenda::Agenda;
 use super::api::{self, Context, OwnedStr, Str, raw};
 use super::global::Global;
 use super::key::{self, Key, Purpose};
+use super::routing;
 use super::session::Session;
 use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::value::Value;
@@ -82,8 +83,8 @@ pub fn serve(context: Context, now: u64, budget: Budget) -> u64 {
         if !places.any(|held| held.is_some_and(|held| Arc::ptr_eq(&held, &value))) {
             value.plan(|plans| (plans.home, plans.is_stray) = (Some((db, name)), true));
             SEARCH.borrow_mut().strays.push(Arc::downgrade(&value));
-        } else if context.serves(&name) {
-            Session::catch_up(context, key.borrow(), now);
+        } else if routing::serves(context, &[&name]) {
+            Session::for_timer(context, &[&name], now, |call| call.catch_up(0));
         } else {
             track(&value, now + SLOT_POLL_MS, || (context.db(), &name));
         }

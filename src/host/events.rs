@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use super::api::{Context, raw};
-use super::{audience, settings, timer};
+use super::{audience, role, settings, timer};
 
 const FOLLOWED: [u64; 7] = [
     raw::REDISMODULE_EVENT_CRON_LOOP,
@@ -25,13 +25,15 @@ unsafe extern "C" fn happened(
     _subevent: u64,
     _data: *mut c_void,
 ) {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(context) };
+    role::refresh(context);
     if event.id != raw::REDISMODULE_EVENT_CRON_LOOP {
         audience::assume_present();
     }
     match event.id {
         raw::REDISMODULE_EVENT_CRON_LOOP => {
-            // SAFETY: the context is this callback's.
-            audience::review(unsafe { Context::new(context) });
+            audience::review(context);
             timer::cron();
         }
         raw::REDISMODULE_EVENT_CONFIG => settings::server_config_changed(),

@@ -4,7 +4,8 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use self::vendor::{XS_VALKEY_ATOMIC_SLOT_MIGRATION, XS_VALKEY_MUST_OBEY_CLIENT, XsMustObeyClient};
-use super::api::{Context, OwnedStr, errno, raw};
+use super::api::{self, Context, errno, raw};
+use super::role::{self, Role};
 use crate::command::{Dialect, Origin};
 
 mod vendor {
@@ -16,6 +17,7 @@ const AOF_CLIENT: u64 = u64::MAX;
 
 pub struct Flavour {
     pub dialect: Dialect,
+    pub is_cluster: bool,
     must_obey_client: XsMustObeyClient,
 }
 
@@ -33,10 +35,11 @@ pub fn detect(context: Context) -> &'static Flavour {
     };
     let dialect = Dialect {
         has_active_time: can_block_on_missing_keys(),
-        has_idmp: has_command(context, "xcfgset"),
-        has_nack: has_command(context, "xnack"),
+        has_idmp: has_command(context, &[b"xcfgset"]),
+        has_nack: has_command(context, &[b"xnack"]),
     };
-    FLAVOUR.get_or_init(|| Flavour { dialect, must_obey_client })
+    let is_cluster = context.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER);
+    FLAVOUR.get_or_init(|| Flavour { dialect, is_cluster, must_obey_client })
 }
 
 /// True from Redis 7.2 on, which also brought consumers' active times.
@@ -50,11 +53,21 @@ pub fn has_dry_runs() -> bool {
     can_block_on_missing_keys()
 }
 
-pub fn has_command(context: Context, name: &str) -> bool {
-    let (name, mut key_count) = (OwnedStr::new(name.as_bytes()), 0);
-    // SAFETY: the context is live and the array has one string. A lone name has no keys, so there is nothing to free.
-    unsafe { api!(RedisModule_GetCommandKeys)(context.raw(), &mut name.borrow().raw(), 1, &mut key_count) };
-    errno() != libc::ENOENT
+/// Whether a module's commands can join ACL categories.
+#[inline]
+pub fn has_acl_categories() -> bool {
+    // SAFETY: the pointer is written only while loading.
+    unsafe { raw::RedisModule_SetCommandACLCategories }.is_some()
+}
+
+/// Takes a command's name, or those of a container and its subcommand.
+pub fn has_command(context: Context, names: &[&[u8]]) -> bool {
+    api::with_strings(names, |argv| {
+        let (words, count, mut key_count) = (argv.as_ptr().cast_mut().cast(), argv.len() as c_int, 0);
+        // SAFETY: the context is live and the strings are only read. Names alone hold no keys, so there is nothing to free.
+        unsafe { api!(RedisModule_GetCommandKeys)(context.raw(), words, count, &mut key_count) };
+        errno() != libc::ENOENT
+    })
 }
 
 impl Flavour {
@@ -69,7 +82,10 @@ impl Flavour {
             match self.must_obey_client {
                 Some(must_obey_client) => must_obey_client(context.raw().cast()) != 0,
                 None => {
-                    context.is(raw::REDISMODULE_CTX_FLAGS_REPLICATED) || context.client_id() == AOF_CLIENT
+                    // A cluster's primary is sent commands while it imports a slot.
+                    let may_follow = self.is_cluster || role::get() != Role::Primary;
+                    (may_follow && context.is(raw::REDISMODULE_CTX_FLAGS_REPLICATED))
+                        || context.client_id() == AOF_CLIENT
                 }
             }
         };

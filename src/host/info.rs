@@ -4,8 +4,9 @@ use std::ffi::c_int;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::api::{Context, OK, raw};
+use super::api::{self, Context, OK, raw};
 use super::waiters;
+use crate::command::Error;
 use crate::engine::log::{Footprint, cache};
 
 static STREAMS: Total = Total::new();
@@ -66,8 +67,11 @@ pub fn count_freed(footprint: Footprint) {
     }
 }
 
-pub fn count_apply_failure() {
+/// Counts and logs a command from a primary or an AOF that did not do here what it did there.
+pub fn report_divergence(command: &str, key: &[u8], cause: &Error) {
     APPLY_FAILURES.fetch_add(1, Relaxed);
+    let (key, cause) = (key.escape_ascii(), cause.as_bytes().escape_ascii());
+    api::warn(&format!("the stream '{key}' may differ from its source: {cause} (in {command})"));
 }
 
 /// What the compressor has yet to reach.

@@ -3,7 +3,10 @@
 use std::ffi::c_int;
 
 use super::api::{self, Context, ERR, OK, raw};
-use super::{compressor, data_type, drop_in, events, flavour, info, read_ahead, register, settings, timer};
+use super::{
+    compressor, data_type, drop_in, events, flavour, functions, info, probe, read_ahead, register, role,
+    settings, timer,
+};
 
 const fn number(text: &str) -> c_int {
     match c_int::from_str_radix(text, 10) {
@@ -43,11 +46,11 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
     }
 }
 
-fn load(context: Context, argc: c_int) -> Result<(), &'static str> {
-    let step = |is_done: bool, otherwise| if is_done { Ok(()) } else { Err(otherwise) };
-    // SAFETY: the pointer was just filled in, or left empty.
-    let is_recent = unsafe { raw::RedisModule_SetCommandInfo }.is_some();
-    step(is_recent, "this server is too old: Valkey, or Redis 7.0 or later, is needed")?;
+fn load(context: Context, argc: c_int) -> Result<(), String> {
+    let step = |is_done: bool, otherwise: &str| if is_done { Ok(()) } else { Err(otherwise.into()) };
+    if let Some(function) = functions::first_missing() {
+        return Err(format!("this server lacks {function}: Valkey, or Redis 7.0 or later, is needed"));
+    }
     step(
         argc == 0,
         "the module takes no arguments: give its settings as configuration, such as 'xs.compression no'",
@@ -65,10 +68,11 @@ fn load(context: Context, argc: c_int) -> Result<(), &'static str> {
             options as c_int | flavour::detect(context).own_options(),
         )
     };
+    role::refresh(context);
     timer::register(context);
     step(data_type::register(context), "the type name xs-stream is taken")?;
     step(
-        register::commands(context) && drop_in::register(context),
+        register::commands(context) && probe::register(context) && drop_in::register(context),
         "a command could not be registered; is its name taken?",
     )?;
     step(settings::register(context), "a setting that starts with 'xs.' is wrong")?;

@@ -2,12 +2,13 @@
 #![deny(clippy::undocumented_unsafe_blocks)]
 
 #[macro_use]
-mod api;
+mod functions;
 
 mod acl;
 mod agenda;
 mod allocator;
 mod answer;
+mod api;
 mod audience;
 mod blocking;
 mod compressor;
@@ -15,16 +16,24 @@ mod convert;
 mod data_type;
 mod deadlines;
 mod defrag;
+mod dispatch;
 mod drop_in;
+mod ended_waits;
 mod events;
+mod filter;
 mod flavour;
 mod global;
 mod info;
 mod key;
+mod key_specs;
 mod load;
+mod native_rights;
+mod probe;
 mod read_ahead;
 mod register;
 mod reply;
+mod role;
+mod routing;
 mod session;
 mod settings;
 mod timer;

@@ -9,7 +9,7 @@ impl ReadAhead for Worker<Request, Decoded> {
         self.give(request);
     }
 
-    fn collect(&self) -> Option<Decoded> {
+    fn collect(&self) -> Option<Option<Decoded>> {
         self.poll()
     }
 }

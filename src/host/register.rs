@@ -3,66 +3,11 @@
 use std::ffi::{CString, c_char, c_int};
 use std::ptr;
 
-use super::api::{self, Context, OK, Str, raw};
-use super::drop_in;
-use super::session::Session;
+use super::api::{Context, OK, raw};
+use super::dispatch::{HANDLERS, Handler};
+use super::key_specs;
 use crate::command::syntax::{self, Argument, Kind};
-use crate::command::table::{Access, COMMANDS, CONTAINERS, Command, KeyUse, Keys, Pace};
-
-pub type Handler =
-    unsafe extern "C" fn(*mut raw::RedisModuleCtx, *mut *mut raw::RedisModuleString, c_int) -> c_int;
-
-/// The server tells a handler nothing but the arguments, so each command has its own, which knows its place in the table.
-macro_rules! handlers {
-    ($($row:literal)*) => {
-        [$(
-            handle::<{ $row * 8 }>, handle::<{ $row * 8 + 1 }>, handle::<{ $row * 8 + 2 }>, handle::<{ $row * 8 + 3 }>,
-            handle::<{ $row * 8 + 4 }>, handle::<{ $row * 8 + 5 }>, handle::<{ $row * 8 + 6 }>, handle::<{ $row * 8 + 7 }>,
-        )*]
-    };
-}
-
-const HANDLERS: [Handler; 56] = handlers!(0 1 2 3 4 5 6);
-const _: () = assert!(COMMANDS.len() <= HANDLERS.len());
-
-unsafe extern "C" fn handle<const INDEX: usize>(
-    context: *mut raw::RedisModuleCtx,
-    argv: *mut *mut raw::RedisModuleString,
-    argc: c_int,
-) -> c_int {
-    // SAFETY: the context and the arguments last for this callback.
-    unsafe { dispatch(Context::new(context), Str::arguments(argv, argc), INDEX) };
-    OK
-}
-
-#[inline(never)]
-fn dispatch(context: Context, argv: &[Str], index: usize) {
-    let command = &COMMANDS[index];
-    // SAFETY: the context is live.
-    let asks_for_keys = || unsafe { api!(RedisModule_IsKeysPositionRequest)(context.raw()) } != 0;
-    api::with_words(argv, |words| {
-        if finds_own_keys(command) && asks_for_keys() {
-            declare_keys(context, command, words);
-        } else if let Some(route) = drop_in::route(words[0], index) {
-            drop_in::serve(context, argv, words, route);
-        } else {
-            Session::run(context, argv, words, command);
-        }
-    });
-}
-
-fn declare_keys(context: Context, command: &Command, words: &[&[u8]]) {
-    for &(position, key_use) in &command.keys_in(words) {
-        let (position, flags) = (position as c_int, key_flags(key_use) as c_int);
-        // SAFETY: the context is that of a request for key positions.
-        unsafe { api!(RedisModule_KeyAtPosWithFlags)(context.raw(), position, flags) };
-    }
-}
-
-/// Cluster routing looks at the first key spec alone, and only if that is a fixed position.
-fn finds_own_keys(command: &Command) -> bool {
-    !matches!(command.keys, Keys::At([] | [_]))
-}
+use crate::command::table::{Access, COMMANDS, CONTAINERS, Command, Keys, Pace};
 
 pub fn commands(context: Context) -> bool {
     CONTAINERS.iter().all(|(name, summary)| container(context, name, summary))
@@ -103,7 +48,7 @@ pub struct Declaration<'a> {
 pub fn declare(context: Context, command: &Declaration, handler: Handler) -> bool {
     let mut texts = Texts::default();
     let (name, flags) = (texts.add(command.name), texts.add(command.flags));
-    let mut key_specs = key_specs(command.keys);
+    let mut key_specs = key_specs::of(command.keys);
     let mut info = texts.info(command.summary, command.arity);
     info.key_specs = key_specs.as_mut_ptr();
     info.args = texts.arguments(&syntax::parse(command.syntax), &mut 0);
@@ -156,62 +101,7 @@ fn standing(command: &Command) -> (String, String) {
         Pace::Slow => ("", "slow"),
         Pace::Blocking => ("blocking", "slow blocking"),
     };
-    let key_flags = if finds_own_keys(command) { "getkeys-api" } else { "" };
-    let flags: Vec<_> = [flags, pace_flags, key_flags].into_iter().filter(|it| !it.is_empty()).collect();
-    (flags.join(" "), format!("{categories} {pace_categories}"))
-}
-
-fn key_flags(key_use: KeyUse) -> u32 {
-    match key_use {
-        KeyUse::Measure => raw::REDISMODULE_CMD_KEY_RO,
-        KeyUse::Read => raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS,
-        KeyUse::Insert => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_INSERT,
-        KeyUse::Update => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_UPDATE,
-        KeyUse::Delete => raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_DELETE,
-        KeyUse::ReadUpdate => {
-            raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_ACCESS | raw::REDISMODULE_CMD_KEY_UPDATE
-        }
-    }
-}
-
-/// Ends with an empty spec.
-fn key_specs(keys: Keys) -> Vec<raw::RedisModuleCommandKeySpec> {
-    // SAFETY: every member of a spec is a number or a pointer, and all zeros is the empty spec.
-    let empty: raw::RedisModuleCommandKeySpec = unsafe { std::mem::zeroed() };
-    let mut spec = empty;
-    let mut specs = Vec::new();
-    match keys {
-        Keys::At(keys) => specs.extend(keys.iter().map(|&(position, key_use)| {
-            spec.flags = key_flags(key_use).into();
-            spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-            spec.bs.index.pos = position as c_int;
-            spec
-        })),
-        Keys::Converted => {
-            // What is done to the source depends on `TO`. An incomplete spec makes the server ask our parser.
-            specs = key_specs(Keys::At(&[(1, KeyUse::ReadUpdate)]));
-            spec.flags = (key_flags(KeyUse::Insert) | raw::REDISMODULE_CMD_KEY_INCOMPLETE).into();
-            spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_KEYWORD;
-            spec.bs.keyword.keyword = c"TO".as_ptr();
-            spec.bs.keyword.startfrom = 2;
-            specs[0].flags |= u64::from(raw::REDISMODULE_CMD_KEY_INCOMPLETE);
-            specs[1] = spec;
-        }
-        Keys::Streams { is_group } => {
-            // A group named `streams` would fool the keyword search. An incomplete spec makes the server ask our parser.
-            spec.flags = (key_flags(KeyUse::Read) | raw::REDISMODULE_CMD_KEY_INCOMPLETE).into();
-            spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_KEYWORD;
-            spec.bs.keyword.keyword = c"STREAMS".as_ptr();
-            spec.bs.keyword.startfrom = if is_group { 4 } else { 1 };
-            spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
-            spec.fk.range.lastkey = -1;
-            spec.fk.range.keystep = 1;
-            spec.fk.range.limit = 2;
-            specs.push(spec);
-        }
-    }
-    specs.push(empty);
-    specs
+    (format!("{flags} {pace_flags}").trim_end().into(), format!("{categories} {pace_categories}"))
 }
 
 static INFO_VERSION: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoVersion {

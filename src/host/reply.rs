@@ -1,8 +1,8 @@
 //! Replies, straight into the client's buffer.
 
-use std::ffi::{CString, c_long};
+use std::ffi::c_long;
 
-use super::api::{Context, raw};
+use super::api::{Context, c_text, raw};
 use crate::command::{Error, Reply, Shape};
 
 /// Calls a reply function on the context.
@@ -13,13 +13,9 @@ macro_rules! send {
     }};
 }
 
-fn line(bytes: &[u8]) -> CString {
-    CString::new(bytes).expect("clients' text is cut at its first NUL")
-}
-
 impl Context<'_> {
     pub fn error(self, error: &Error) {
-        send!(self, RedisModule_ReplyWithError, line(error.as_bytes()).as_ptr());
+        send!(self, RedisModule_ReplyWithError, c_text(error.as_bytes()).as_ptr());
     }
 }
 
@@ -29,7 +25,7 @@ impl Reply for Context<'_> {
     }
 
     fn status(&self, text: &str) {
-        send!(self, RedisModule_ReplyWithSimpleString, line(text.as_bytes()).as_ptr());
+        send!(self, RedisModule_ReplyWithSimpleString, c_text(text.as_bytes()).as_ptr());
     }
 
     fn ok(&self) {

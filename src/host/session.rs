@@ -4,12 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use super::api::{self, Context, OK, Str};
+use super::api::{self, Context, OK, OwnedStr, Str};
 use super::global::Global;
 use super::key::{Key, Purpose};
 use super::value::Value;
-use super::{audience, blocking, compressor, convert, data_type, drop_in, flavour, info, settings, waiters};
-use crate::command::table::{self, Command};
+use super::{
+    audience, blocking, compressor, convert, data_type, drop_in, ended_waits, flavour, info, probe, settings,
+    waiters,
+};
+use crate::command::table::{Access, Command};
 use crate::command::{
     Call, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing,
 };
@@ -55,6 +58,8 @@ pub struct Session<'a> {
     context: Context<'a>,
     argv: &'a [Str<'a>],
     caller: Caller<'a>,
+    /// The timer runs none.
+    command: Option<&'static Command>,
     now: u64,
     stays_blocked: Cell<bool>,
     last_replicated_key: Cell<Option<usize>>,
@@ -64,31 +69,34 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     #[inline]
-    pub fn run(context: Context<'a>, argv: &'a [Str<'a>], words: &[&[u8]], command: &Command) {
-        if let Err(error) =
-            Session::new(context, argv, Caller::Client, api::command_time_ms()).with_call(words, command.run)
-        {
-            context.error(&error);
-        }
+    pub fn run(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        words: &[&[u8]],
+        command: &'static Command,
+    ) -> Outcome {
+        Session::new(context, argv, Caller::Client, Some(command)).with_call(words, command.run)
     }
 
-    /// Leaves an error for the caller to send.
     #[inline]
     pub fn run_rerouted(
         context: Context<'a>,
         argv: &'a [Str<'a>],
         words: &[&[u8]],
-        command: &Command,
+        command: &'static Command,
     ) -> Outcome {
-        Session::new(context, argv, Caller::Rerouted, api::command_time_ms()).with_call(words, command.run)
+        Session::new(context, argv, Caller::Rerouted, Some(command)).with_call(words, command.run)
     }
 
     /// Runs a blocked read again, and says whether it replied.
-    pub fn resume(context: Context<'a>, argv: &'a [Str<'a>], after: &'a [Id]) -> Outcome<bool> {
-        let session = Session::new(context, argv, Caller::WokenReader(after), api::command_time_ms());
-        api::with_words(argv, |words| {
-            session.with_call(words, table::find(words).expect("only our reads block").run)
-        })?;
+    pub fn resume(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        command: &'static Command,
+        after: &'a [Id],
+    ) -> Outcome<bool> {
+        let session = Session::new(context, argv, Caller::WokenReader(after), Some(command));
+        api::with_words(argv, |words| session.with_call(words, command.run))?;
         // Redis 7.0 sends on what a reader replicated only if it is served, and otherwise fails an assertion. It also
         // does so at the end of any command, but without `!` it would discard it there.
         if let Some(key) = session.last_replicated_key.get()
@@ -100,20 +108,27 @@ impl<'a> Session<'a> {
         Ok(!session.stays_blocked.get())
     }
 
-    /// Takes a stream of ours one step towards the present.
-    pub fn catch_up(context: Context, key: Str, now: u64) {
+    /// Does some of the timer's work, on the key that is the first word.
+    pub fn for_timer(context: Context, words: &[&[u8]], now: u64, work: impl FnOnce(&Call) -> Outcome) {
+        let key = OwnedStr::new(words[0]);
+        let argv = [key.borrow()];
         // The only error is that the key has changed type since it was looked at, which leaves nothing to do.
-        _ = Session::new(context, &[key], Caller::Timer, now)
-            .with_call(&[key.bytes()], |call| call.catch_up(0));
+        _ = Session { now, ..Session::new(context, &argv, Caller::Timer, None) }.with_call(words, work);
     }
 
     #[inline]
-    fn new(context: Context<'a>, argv: &'a [Str<'a>], caller: Caller<'a>, now: u64) -> Self {
+    fn new(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        caller: Caller<'a>,
+        command: Option<&'static Command>,
+    ) -> Self {
         Session {
             context,
             argv,
             caller,
-            now,
+            command,
+            now: api::command_time_ms(),
             stays_blocked: Cell::new(false),
             last_replicated_key: Cell::new(None),
             is_creating: Cell::new(false),
@@ -229,6 +244,12 @@ impl Server for Session<'_> {
         matches!(self.caller, Caller::Timer) || audience::may_exist()
     }
 
+    fn refuses_new_keys(&self) -> bool {
+        self.command.is_some_and(|command| command.access == Access::Write)
+            && self.origin() == Origin::Client
+            && probe::is_out_of_memory(self.context)
+    }
+
     fn replicate(&self, key: usize, what: Replication) {
         self.last_replicated_key.set(Some(key));
         let context = self.context.raw();
@@ -254,12 +275,11 @@ impl Server for Session<'_> {
     }
 
     fn report_divergence(&self, key: usize, cause: &Error) {
-        info::count_apply_failure();
-        api::warn(&format!(
-            "the stream '{}' may differ from its source: {}",
-            self.argv[key].bytes().escape_ascii(),
-            cause.as_bytes().escape_ascii()
-        ));
+        info::report_divergence(
+            self.command.map_or("", |command| command.name),
+            self.argv[key].bytes(),
+            cause,
+        );
     }
 
     fn convert(&self, direction: Direction, request: Conversion) -> Outcome<u64> {
@@ -276,7 +296,7 @@ impl Server for Session<'_> {
                 self.stays_blocked.set(true);
                 true
             }
-            _ => self.context.may_block() && blocking::block(self.context, self.argv, wait),
+            _ => self.command.is_some_and(|command| blocking::block(self.context, self.argv, command, wait)),
         }
     }
 
@@ -285,8 +305,10 @@ impl Server for Session<'_> {
     }
 
     fn blocked_readers(&self, key: usize, group: &[u8], consumer: Option<&[u8]>) -> u64 {
-        waiters::with(|waiters| {
-            waiters.count_in_group(self.context.db(), self.argv[key].bytes(), group, consumer)
-        }) as u64
+        let (db, key) = (self.context.db(), self.argv[key].bytes());
+        let has_just_left =
+            consumer.is_some_and(|consumer| ended_waits::contains(db, [key, group, consumer]));
+        waiters::with(|waiters| waiters.count_in_group(db, key, group, consumer)) as u64
+            + u64::from(has_just_left)
     }
 }

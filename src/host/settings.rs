@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::answer::Part;
-use super::api::{Context, OK, OwnedStr, raw};
+use super::api::{Context, OK, raw};
 use super::{compressor, drop_in};
 
 struct Switch {
@@ -29,14 +29,14 @@ pub fn compresses() -> bool {
     COMPRESSION.is_on.load(Relaxed)
 }
 
+#[inline]
 pub fn drops_in() -> bool {
     DROP_IN.is_on.load(Relaxed)
 }
 
 pub fn trim_step(context: Context) -> u64 {
     if TRIM_STEP.load(Relaxed) == 0 {
-        let args = [OwnedStr::new(b"GET"), OwnedStr::new(b"stream-node-max-entries")];
-        let reply = context.call(c"CONFIG", c"v", &args.each_ref().map(OwnedStr::borrow));
+        let reply = context.call_words(c"CONFIG", c"v", &[b"GET", b"stream-node-max-entries"]);
         let step = reply.and_then(|reply| {
             str::from_utf8(Part::of(&reply).items().nth(1)?.text().ok()?).ok()?.parse().ok()
         });

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::api::{self, Context, raw};
 use super::global::Global;
-use super::{blocking, compressor, deadlines};
+use super::{blocking, compressor, deadlines, ended_waits, probe};
 use crate::engine::log::cache;
 use crate::engine::time::NEVER;
 
@@ -18,6 +18,8 @@ const LONGEST_SLEEP_MS: u64 = 1000;
 const PAUSE_POLL_MS: u64 = 5;
 /// Nor that a slot has stopped moving.
 pub const SLOT_POLL_MS: u64 = 50;
+/// Nor that the server takes writes again.
+const REFUSAL_POLL_MS: u64 = 50;
 /// A cached block that goes unused between two sweeps is dropped.
 const CACHE_SWEEP: Duration = Duration::from_millis(750);
 
@@ -75,19 +77,25 @@ unsafe extern "C" fn tick(context: *mut raw::RedisModuleCtx, _data: *mut c_void)
     let now = api::command_time_ms();
     let next_write = if context.is(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
         // Promotion restarts it.
+        ended_waits::clear();
         blocking::ring_alarms(context, now, Budget::start())
     } else if api::is_write_paused() || context.is(raw::REDISMODULE_CTX_FLAGS_LOADING) {
         now + PAUSE_POLL_MS
     } else {
-        deadlines::serve(context, now, Budget::start()).min(blocking::ring_alarms(
-            context,
-            now,
-            Budget::start(),
-        ))
+        write(context, now).min(blocking::ring_alarms(context, now, Budget::start()))
     };
     let next_visit = now.saturating_add(compressor::serve(Budget::start()));
     ARMED.set(None);
     fire_by(next_write.min(next_visit));
+}
+
+/// Returns when there is next something to write.
+fn write(context: Context, now: u64) -> u64 {
+    let has_work = deadlines::AGENDA.next_time() <= now || !ended_waits::is_empty();
+    if has_work && probe::check_writable(context).is_err() {
+        return now + REFUSAL_POLL_MS;
+    }
+    ended_waits::record(context, now, Budget::start()).min(deadlines::serve(context, now, Budget::start()))
 }
 
 /// Runs with the server's periodic tasks.

@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use super::global::Global;
 use crate::command::Want;
+use crate::command::table::Command;
 use crate::engine::id::Id;
 use crate::engine::stream::Stream;
 use crate::engine::time::NEVER;
@@ -20,6 +21,7 @@ pub type Ticket = u64;
 pub type Name = Rc<[u8]>;
 
 pub struct Waiter {
+    pub command: &'static Command,
     pub db: c_int,
     pub keys: SmallVec<[Name; 1]>,
     pub wish: Wish,

@@ -356,7 +356,8 @@ fn a_subscriber_gets_a_reply_and_keeps_no_turn() {
     let timeout_ms = if host().is_valkey { 0 } else { 10 };
     for key in ["s", "native"] {
         let read = format!("XREADGROUP GROUP g subscriber BLOCK {timeout_ms} STREAMS {key} >");
-        assert!(subscriber.call(read).is_nil());
+        let refusal = "-ERR this server cannot block a connection that has Pub/Sub subscriptions...";
+        subscriber.check(read, if host().is_valkey { refusal } else { "null" });
     }
     let (mut next, _) = worker(&server, "next");
     client.ok(add(1));

@@ -41,6 +41,7 @@ const SAMPLES: &[(&str, &str)] = &[
     ("XS.MADD KEY FIELDS 1 streams VALUES 1 2", "@write @stream @slow"),
     ("XS.NACK KEY streams FAIL IDS 1 1", "@write @stream @fast"),
     ("XS.PENDING KEY streams", "@read @stream @slow"),
+    ("XS.PROBE", "@write @stream @slow"),
     ("XS.RANGE KEY - +", "@read @stream @slow"),
     ("XS.READ COUNT 1 STREAMS KEY KEY2 0 0", "@read @stream @slow @blocking"),
     ("XS.READGROUP COUNT 1 GROUP streams streams STREAMS KEY KEY2 > >", "@write @stream @slow @blocking"),

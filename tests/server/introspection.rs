@@ -70,8 +70,8 @@ fn flags_and_arity_are_the_native_ones() {
 fn help_lists_every_command() {
     let (_server, mut client) = connected("");
     let help = client.ok("XS.HELP").to_string().to_lowercase();
-    // Drop-in mode's stand-ins for TYPE and SCAN are not for users to call.
-    for sample in samples(&mut client).iter().filter(|sample| !sample.categories.contains(&"@keyspace")) {
+    let is_for_users = |name: &str| !["xs.type", "xs.streams", "xs.probe"].contains(&name);
+    for sample in samples(&mut client).iter().filter(|sample| is_for_users(&sample.name)) {
         assert!(help.contains(&sample.name.replace('|', " ")), "XS.HELP lacks {}", sample.name);
         if let Some((container, subcommand)) = sample.name.split_once('|') {
             let help = client.ok([container, "HELP"]).to_string().to_lowercase();

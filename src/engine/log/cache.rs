@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::block::{Block, CHECKED, View};
 use crate::engine::codec::{self, Packed, Unpacked};
@@ -18,10 +18,10 @@ const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
 /// A larger block holds one huge entry, and would flush the cache.
 const MOST_READ_AHEAD_BYTES: u32 = 256 << 10;
 
-/// Runs requests somewhere else, each once, and hands back the results.
+/// Runs requests somewhere else, each once, and hands back the results in order: `None` for one that failed.
 pub trait ReadAhead {
     fn request(&self, request: Request);
-    fn collect(&self) -> Option<Decoded>;
+    fn collect(&self) -> Option<Option<Decoded>>;
 }
 
 pub struct Request(Arc<Packed>);
@@ -51,7 +51,7 @@ struct Cache {
     slots: HashMap<*const Packed, Slot>,
     arrivals: VecDeque<*const Packed>,
     read_ahead: Option<Box<dyn ReadAhead>>,
-    requested: HashSet<*const Packed>,
+    requested: VecDeque<*const Packed>,
     stats: Stats,
 }
 
@@ -102,10 +102,12 @@ impl Cache {
 
     fn collect(&mut self) {
         while !self.requested.is_empty()
-            && let Some(Decoded(block, rows)) = self.read_ahead.as_ref().and_then(|it| it.collect())
+            && let Some(result) = self.read_ahead.as_ref().and_then(|it| it.collect())
         {
-            self.requested.remove(&Arc::as_ptr(&block));
-            if !self.slots.contains_key(&Arc::as_ptr(&block)) {
+            self.requested.pop_front();
+            if let Some(Decoded(block, rows)) = result
+                && !self.slots.contains_key(&Arc::as_ptr(&block))
+            {
                 let bytes = rows.heap_size();
                 self.insert(block, View::ReadAhead(Rc::new(rows)), bytes);
             }
@@ -176,7 +178,7 @@ pub(super) fn read_ahead<'a>(behind: &Block, ahead: impl Iterator<Item = &'a Blo
                 && cache.requested.len() < MOST_REQUESTS_OUT
             {
                 read_ahead.request(Request(packed.clone()));
-                cache.requested.insert(Arc::as_ptr(packed));
+                cache.requested.push_back(Arc::as_ptr(packed));
             }
         }
     });

@@ -59,7 +59,7 @@ fn plan(task: Task, stream: &Stream, layout: Layout, expiry: Option<i64>) -> Out
     let (mut guard, work) = (Guard::new(task, RATES), estimate(stream));
     guard.allow_work(work)?;
     guard.allow_memory(work.records * RECORD_BYTES)?;
-    let can_record = dialect.has_idmp && flavour::has_command(task.context, "xidmprecord");
+    let can_record = dialect.has_idmp && flavour::has_command(task.context, &[b"xidmprecord"]);
     let tokens = if can_record { token_steps(key, stream) } else { Vec::new() };
     if !task.is_forced {
         losses::check(stream, dialect, tokens.len() as u64)?;

@@ -20,7 +20,7 @@ use crate::host::answer::{Part, ask};
 use crate::host::api::{self, OK, OwnedStr, Str};
 use crate::host::key::{Key, Purpose};
 use crate::host::value::Value;
-use crate::host::{compressor, data_type};
+use crate::host::{compressor, data_type, native_rights};
 
 const RATES: Work = Work { entries: 200, fields: 100, bytes: 8, records: 1000 };
 /// How many pending entries are asked for at once.
@@ -34,12 +34,16 @@ pub fn run(task: Task) -> Outcome<u64> {
         Err(_) if source.is_native_stream() => {}
         Err(wrong_type) => return Err(wrong_type),
     }
+    native_rights::check_import(task.context, task.source.bytes(), task.is_in_place)?;
     task.check_destination()?;
     ["UNLINK", "PEXPIREAT"].into_iter().try_for_each(|command| task.need(command))?;
     let (stream, expiry) = (Builder::new(task).build(&source)?, source.expiry());
     drop(source);
     let entries = stream.log().len();
     replicate(task, &stream, expiry);
+    if task.is_in_place {
+        readers::release(task.context, task.source);
+    }
     store(task, stream, expiry);
     Ok(entries)
 }
@@ -61,14 +65,14 @@ fn replicate(task: Task, stream: &Stream, expiry: Option<i64>) {
         };
         status == OK
     };
-    let mut is_sent = !task.is_in_place || send(c"UNLINK", c"v", None);
-    stream.save(|record| is_sent &= send(data_type::APPLY, c"v", Some(record)));
-    is_sent &= expiry.is_none_or(|time| send(c"PEXPIREAT", c"v", Some(time.to_string().as_bytes())));
-    assert!(is_sent, "a change was made that cannot be replicated");
     if task.is_in_place {
         // `A` keeps it out of the AOF, which has no readers to release.
         send(c"XS.IMPORT", c"vA", None);
     }
+    let mut is_sent = !task.is_in_place || send(c"UNLINK", c"v", None);
+    stream.save(|record| is_sent &= send(data_type::APPLY, c"v", Some(record)));
+    is_sent &= expiry.is_none_or(|time| send(c"PEXPIREAT", c"v", Some(time.to_string().as_bytes())));
+    assert!(is_sent, "a change was made that cannot be replicated");
 }
 
 fn store(task: Task, stream: Stream, expiry: Option<i64>) {
@@ -80,9 +84,6 @@ fn store(task: Task, stream: Stream, expiry: Option<i64>) {
     value.enlist(api::command_time_ms(), || (task.context.db(), task.destination.bytes()));
     if value.stream().log().has_raw_left() {
         compressor::book_visit(&value);
-    }
-    if task.is_in_place {
-        readers::release(task.context);
     }
     task.announce(c"ximport");
 }

@@ -40,9 +40,9 @@ pub fn run(context: Context, argv: &[Str], direction: Direction, request: Conver
         is_forced: request.is_forced,
     };
     match direction {
-        // A primary sends the command after its result, only so that a replica lets go of its own readers.
+        // A primary sends the command before its result, only so that a replica lets go of its own readers.
         Direction::Import if flavour::get().origin(context) == Origin::Replication => {
-            readers::release(context);
+            readers::release(context, task.source);
             Ok(0)
         }
         Direction::Import => import::run(task),
@@ -59,7 +59,7 @@ impl Task<'_> {
     /// Fails if the operator has renamed a command that is needed once there is no way back.
     fn need(self, command: &str) -> Outcome {
         let missing = || format!("ERR converting this stream needs the server's {command} command").into();
-        flavour::has_command(self.context, command).then_some(()).ok_or_else(missing)
+        flavour::has_command(self.context, &[command.as_bytes()]).then_some(()).ok_or_else(missing)
     }
 
     /// Aborts a `WATCH` on the destination and sends its keyspace event.

@@ -40,7 +40,8 @@ impl<'a> Entries<'a> {
                 api!(RedisModule_StreamIteratorNextField)(key, &mut name, &mut value);
                 OwnedStr::from_raw(name).zip(OwnedStr::from_raw(value))
             };
-            let (name, value) = pair.expect("the entry has another field");
+            let (name, value) =
+                pair.ok_or(Error::new("ERR the native stream is damaged: an entry ends early"))?;
             put_string(&mut self.names, name.borrow().bytes());
             put_string(&mut self.values, value.borrow().bytes());
         }

@@ -14,13 +14,13 @@ use crate::host::{compressor, settings};
 /// Bounds the raw blocks that an import holds.
 const MOST_JOBS_OUT: usize = 16;
 
-type Importer = Worker<Job, Option<Rewritten>>;
+type Importer = Worker<Job, Rewritten>;
 
 /// Holds nothing if the thread could not be started.
 static IMPORTER: Global<OnceCell<Option<Importer>>> = Global::new(OnceCell::new());
 
 fn importer() -> Option<&'static Importer> {
-    IMPORTER.get_or_init(|| Worker::start("xs-importer", compressor::run)).as_ref()
+    IMPORTER.get_or_init(|| Worker::start("xs-importer", Job::run)).as_ref()
 }
 
 #[derive(Default)]
@@ -58,8 +58,7 @@ impl Packing {
 
     fn collect(&mut self, most_left_out: usize, mut take: impl FnMut(Rewritten)) {
         while self.jobs_out > most_left_out {
-            let result = importer().expect("the thread has the job").wait();
-            result.into_iter().for_each(&mut take);
+            importer().and_then(Worker::wait).into_iter().for_each(&mut take);
             self.jobs_out -= 1;
         }
     }

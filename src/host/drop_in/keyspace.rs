@@ -9,8 +9,9 @@ use crate::command::table::{KeyUse, Keys};
 use crate::command::{Outcome, Reply};
 use crate::host::answer::Part;
 use crate::host::api::{Context, OK, OwnedStr, Str, raw};
+use crate::host::dispatch::Handler;
 use crate::host::key::{Key, Purpose};
-use crate::host::register::{self, Declaration, Handler};
+use crate::host::register::{self, Declaration};
 use crate::host::{data_type, flavour};
 
 const SCAN_ATTEMPTS: u64 = 3;
@@ -58,7 +59,7 @@ static STAND_INS: [&StandIn; 2] = [&TYPE, &SCAN];
 
 pub fn register(context: Context) -> bool {
     STAND_INS.into_iter().zip([handle::<0> as Handler, handle::<1>]).all(|(stand_in, handler)| {
-        stand_in.is_served.store(flavour::has_command(context, &stand_in.native.to_string_lossy()), Relaxed);
+        stand_in.is_served.store(flavour::has_command(context, &[stand_in.native.to_bytes()]), Relaxed);
         register::declare(context, &stand_in.declaration, handler)
     })
 }

@@ -4,19 +4,21 @@
 //! the spelling tells us that the call was rerouted. It survives a `MULTI` queue, a block and replication, so nothing
 //! after the filter depends on whether the mode is still on.
 
-mod filter;
 mod keyspace;
 mod native;
 mod permission;
+mod reroute;
 mod routes;
 mod stranded;
 
+pub use self::reroute::reroute;
 use self::routes::Route;
 pub use self::stranded::release as release_stranded_readers;
 use super::api::{self, Context, Str};
 use super::key::{Key, Purpose};
 use super::session::Session;
-use super::{flavour, settings};
+use super::{filter, flavour, settings};
+use crate::command::table::{COMMANDS, Command};
 use crate::command::{Error, Origin, Outcome};
 use crate::engine::id::Id;
 
@@ -27,7 +29,9 @@ pub fn register(context: Context) -> bool {
 
 /// Follows the setting.
 pub fn apply(context: Context) {
-    if filter::set(context, settings::drops_in()) {
+    filter::update(context);
+    permission::forget_user();
+    if settings::drops_in() {
         stranded::expect();
     }
 }
@@ -39,24 +43,22 @@ pub fn route(name: &[u8], index: usize) -> Option<&'static Route> {
 }
 
 /// Runs a rerouted call. Our command goes first, as it fails on a native key before it changes or replies anything.
-pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) {
-    let outcome = route.check_permission(context, argv).and_then(|()| {
+pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> Outcome {
+    route.check_permission(context, argv).and_then(|()| {
         Session::run_rerouted(context, argv, words, route.command).or_else(|error| {
             match home(context, argv, route)? {
                 Home::Ours => Err(error),
                 Home::Native => native::serve(context, argv, words, route),
             }
         })
-    });
-    if let Err(error) = outcome {
-        context.error(&error);
-    }
+    })
 }
 
 /// Runs a blocked read again if it was rerouted and its keys are native, and says whether it replied. It may have
 /// blocked on a missing key, or on one that has been converted since.
-pub fn resume(context: Context, argv: &[Str], after: &[Id]) -> Outcome<Option<bool>> {
-    let Some(route) = routes::of_read(argv[0].bytes()) else { return Ok(None) };
+pub fn resume(context: Context, argv: &[Str], command: &Command, after: &[Id]) -> Outcome<Option<bool>> {
+    let index = COMMANDS.iter().position(|other| other.name == command.name);
+    let Some(route) = index.and_then(|index| route(argv[0].bytes(), index)) else { return Ok(None) };
     route.check_permission(context, argv)?;
     match home(context, argv, route)? {
         Home::Ours => Ok(None),

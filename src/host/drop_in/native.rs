@@ -27,7 +27,7 @@ pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> 
         && reply.is_null()
         && context.may_block()
         && let Some(wait) = wait(context, argv, words, is_group)?
-        && blocking::block_on_native_keys(context, argv, &wait)
+        && blocking::block_on_native_keys(context, argv, route.command, &wait)
     {
         return Ok(());
     }

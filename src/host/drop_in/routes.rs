@@ -5,8 +5,8 @@ use std::ffi::CString;
 
 use super::permission;
 use crate::command::Outcome;
-use crate::command::table::{COMMANDS, Command, Keys};
-use crate::host::api::{Context, OwnedStr, Str, raw};
+use crate::command::table::{COMMANDS, Command};
+use crate::host::api::{Context, OwnedStr, Str};
 use crate::host::flavour;
 use crate::host::global::Global;
 
@@ -57,9 +57,8 @@ impl NewName {
         NewName { string: OwnedStr::new(&bytes).into(), bytes, shares: Cell::new(0) }
     }
 
-    /// A reference for the server to take over.
     #[inline]
-    pub fn share(&self) -> *mut raw::RedisModuleString {
+    pub fn share(&self) -> OwnedStr {
         // A transaction holds every reference at once, and the server's count of them has few bits.
         self.shares.set(self.shares.get().wrapping_add(1));
         if self.shares.get() == 0 {
@@ -86,17 +85,12 @@ pub fn all() -> impl Iterator<Item = &'static Route> {
     ROUTES.get().map_or(&[][..], Vec::as_slice).iter().flatten()
 }
 
-/// The route of a read whose name the filter wrote.
-pub fn of_read(new_name: &[u8]) -> Option<&'static Route> {
-    all().find(|route| route.new_name.bytes == new_name && route.is_read())
-}
-
 impl Route {
     fn to(context: Context, command: &'static Command) -> Option<Route> {
         let mut parts = command.name.strip_prefix("xs.")?.split('|');
         let (stem, subcommand) = (parts.next()?, parts.next());
-        let name = format!("x{stem}");
-        let is_present = flavour::has_command(context, &name);
+        let name = command.native_name();
+        let is_present = flavour::has_command(context, &[name.as_bytes()]);
         let is_served = RECENT.contains(&stem) || (COMMON.contains(&stem) && is_present);
         (is_served && subcommand != Some("help")).then(|| Route {
             command,
@@ -106,10 +100,6 @@ impl Route {
             new_name: NewName::new(format!("xS.{}", stem.to_ascii_uppercase()).into_bytes()),
             is_native: is_present && subcommand.is_none_or(|subcommand| !EXTRA.contains(&subcommand)),
         })
-    }
-
-    pub fn is_read(&self) -> bool {
-        matches!(self.command.keys, Keys::Streams { .. })
     }
 
     /// `XGROUP CFGSET`.

@@ -1,0 +1,77 @@
+//! From the server's call to one of our commands, through the checks that the server leaves to us.
+
+use std::ffi::c_int;
+
+use super::api::{self, Context, OK, Str, raw};
+use super::session::Session;
+use super::{acl, drop_in, flavour, info, routing};
+use crate::command::table::{COMMANDS, Command};
+use crate::command::{Error, Origin, Outcome};
+
+pub type Handler =
+    unsafe extern "C" fn(*mut raw::RedisModuleCtx, *mut *mut raw::RedisModuleString, c_int) -> c_int;
+
+/// The server tells a handler nothing but the arguments, so each command has its own, which knows its place in the table.
+macro_rules! handlers {
+    ($($row:literal)*) => {
+        [$(
+            handle::<{ $row * 8 }>, handle::<{ $row * 8 + 1 }>, handle::<{ $row * 8 + 2 }>, handle::<{ $row * 8 + 3 }>,
+            handle::<{ $row * 8 + 4 }>, handle::<{ $row * 8 + 5 }>, handle::<{ $row * 8 + 6 }>, handle::<{ $row * 8 + 7 }>,
+        )*]
+    };
+}
+
+pub const HANDLERS: [Handler; 56] = handlers!(0 1 2 3 4 5 6);
+const _: () = assert!(COMMANDS.len() <= HANDLERS.len());
+
+unsafe extern "C" fn handle<const INDEX: usize>(
+    context: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: the context and the arguments last for this callback.
+    unsafe { dispatch(Context::new(context), Str::arguments(argv, argc), INDEX) };
+    OK
+}
+
+#[inline(never)]
+fn dispatch(context: Context, sent: &[Str], index: usize) {
+    let command = &COMMANDS[index];
+    let unhinted = routing::without_hint(sent, command);
+    let argv = unhinted.as_deref().unwrap_or(sent);
+    api::with_words(argv, |words| {
+        let outcome = check_call(words, command)
+            .and_then(|()| routing::check(context, sent, words, command))
+            .and_then(|()| acl::check_rest(context, words, command))
+            .and_then(|()| match drop_in::route(words[0], index) {
+                Some(route) => drop_in::serve(context, argv, words, route),
+                None => Session::run(context, argv, words, command),
+            });
+        if let Err(error) = outcome {
+            fail(context, words, command, &error);
+        }
+    });
+}
+
+/// Now and then the server takes a name followed by a NUL and anything for that name. A replica, or the same server after
+/// a restart, would not, so such a call must not run. The length tells.
+#[inline]
+fn check_call(words: &[&[u8]], command: &Command) -> Outcome {
+    if !command.accepts_count(words.len()) {
+        return Err(Error::arity(command.name));
+    }
+    let is_exact = match command.name_lengths {
+        (name, None) => words[0].len() == name,
+        (container, Some(own)) => (words[0].len(), words[1].len()) == (container, own),
+    };
+    if is_exact { Ok(()) } else { Err(Error::new("ERR unknown command: its name has a NUL byte")) }
+}
+
+#[cold]
+fn fail(context: Context, words: &[&[u8]], command: &Command, error: &Error) {
+    if flavour::get().origin(context) == Origin::Replication {
+        let key = command.keys_in(words).first().map_or(&[][..], |key| words[key.0]);
+        info::report_divergence(command.name, key, error);
+    }
+    context.error(error);
+}
