@@ -80,6 +80,7 @@ test-valgrind: libclang
 # Builds and loads the module in each way that it is shipped. The crate and the clone hold what is committed.
 test-package: build
 	$(WITH_SERVER) scripts/test-package.sh "$(MODULE)"
+	XS_SERVER="$$(scripts/setup.sh release redis 7.0.4)" && export XS_SERVER && scripts/test-old-server.sh "$(MODULE)"
 
 # The code under test is safe Rust, so overflow checks and assertions do a sanitizer's work.
 fuzz: export CARGO_PROFILE_RELEASE_LTO = false

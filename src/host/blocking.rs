@@ -13,7 +13,7 @@ use super::key::{Key, Purpose};
 use super::session::Session;
 use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::waiters::{self, Name, Ticket, Waiter, Wish};
-use super::{acl, drop_in, ended_waits, flavour, probe, routing};
+use super::{acl, drop_in, ended_waits, flavour, probe, route_hint, routing};
 use crate::command::table::Command;
 use crate::command::{Error, Origin, Outcome, Reply, Wait};
 use crate::engine::stream::Stream;
@@ -197,11 +197,13 @@ unsafe extern "C" fn woken(
     }) else {
         return ERR;
     };
-    let unhinted = routing::without_hint(argv, command);
-    let argv = unhinted.as_deref().unwrap_or(argv);
     // A migrated key looks deleted, and one whose slot was handed over may linger. The server redirects their readers.
     let is_served_here = keys.iter().all(|key| routing::serves(context, &[key]));
-    let retry = if is_served_here { resume(context, argv, command, &wish) } else { Ok(Retry::default()) };
+    let retry = if is_served_here {
+        route_hint::without(argv, command, |argv| resume(context, argv, command, &wish))
+    } else {
+        Ok(Retry::default())
+    };
     let Retry { has_replied, is_native } = retry.unwrap_or_else(|error| {
         context.error(&error);
         leave(ticket);

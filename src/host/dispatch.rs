@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use super::api::{self, Context, OK, Str, raw};
 use super::session::Session;
-use super::{acl, drop_in, flavour, info, routing};
+use super::{acl, drop_in, flavour, info, route_hint, routing};
 use crate::command::table::{COMMANDS, Command};
 use crate::command::{Error, Origin, Outcome};
 
@@ -37,20 +37,20 @@ unsafe extern "C" fn handle<const INDEX: usize>(
 #[inline(never)]
 fn dispatch(context: Context, sent: &[Str], index: usize) {
     let command = &COMMANDS[index];
-    let unhinted = routing::without_hint(sent, command);
-    let argv = unhinted.as_deref().unwrap_or(sent);
-    api::with_words(argv, |words| {
-        let outcome = check_call(words, command)
-            .and_then(|()| routing::check(context, sent, words, command))
-            .and_then(|()| acl::check_rest(context, words, command))
-            .and_then(|()| match drop_in::route(words[0], index) {
+    let outcome = route_hint::without(sent, command, |argv| {
+        api::with_words(argv, |words| {
+            check_call(words, command)?;
+            routing::check(context, words, command)?;
+            acl::check_rest(context, words, command)?;
+            match drop_in::route(words[0], index) {
                 Some(route) => drop_in::serve(context, argv, words, route),
                 None => Session::run(context, argv, words, command),
-            });
-        if let Err(error) = outcome {
-            fail(context, words, command, &error);
-        }
+            }
+        })
     });
+    if let Err(error) = outcome {
+        api::with_words(sent, |words| fail(context, words, command, &error));
+    }
 }
 
 /// Now and then the server takes a name followed by a NUL and anything for that name. A replica, or the same server after

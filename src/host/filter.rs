@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::api::{Context, OwnedStr, Str, raw};
 use super::global::Global;
-use super::{drop_in, flavour, routing, settings};
+use super::{drop_in, flavour, route_hint, settings};
 
 static FILTER: Global<Cell<Option<NonNull<raw::RedisModuleCommandFilter>>>> = Global::new(Cell::new(None));
 
@@ -37,7 +37,7 @@ extern "C" fn filter(command: *mut raw::RedisModuleCommandFilterCtx) {
         drop_in::reroute(command);
     }
     if flavour::get().is_cluster {
-        routing::add_hint(command);
+        route_hint::add(command);
     }
 }
 
@@ -53,7 +53,7 @@ impl Incoming {
     /// Empty past the end.
     #[inline]
     pub fn word(&self, position: usize) -> &[u8] {
-        // SAFETY: the filter is running, and only `rename` frees a word.
+        // SAFETY: the filter is running, and only `replace` frees a word.
         unsafe { Str::from_raw(api!(RedisModule_CommandFilterArgGet)(self.0, position as c_int)) }
             .map_or(&[], Str::bytes)
     }
@@ -66,14 +66,9 @@ impl Incoming {
         self.word(position).eq_ignore_ascii_case(keyword)
     }
 
-    pub fn rename(&mut self, name: OwnedStr) {
-        // SAFETY: the filter is running, every command has a first word, and the server takes over the reference.
-        unsafe { api!(RedisModule_CommandFilterArgReplace)(self.0, 0, name.into_raw()) };
-    }
-
-    /// `position` is at most the number of words.
-    pub fn insert(&mut self, position: usize, word: OwnedStr) {
+    /// `position` is below the number of words.
+    pub fn replace(&mut self, position: usize, word: OwnedStr) {
         // SAFETY: the filter is running, the server checks the position, and it takes over the reference.
-        unsafe { api!(RedisModule_CommandFilterArgInsert)(self.0, position as c_int, word.into_raw()) };
+        unsafe { api!(RedisModule_CommandFilterArgReplace)(self.0, position as c_int, word.into_raw()) };
     }
 }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
-use super::api::{self, Context, OK, Str, raw};
+use super::api::{Context, OK, Str, raw};
 use super::data_type;
 use super::value::Value;
 use crate::command::{Error, Outcome};
@@ -63,33 +63,16 @@ impl<'a> Key<'a> {
         unsafe { api!(RedisModule_KeyType)(self.raw()) == kind as c_int }
     }
 
-    /// When the key expires, in Unix milliseconds. Before Redis 7.0.5 a module has only the time left, so this and
-    /// [`Key::expire_at`] can be a millisecond late there.
+    /// When the key expires, in Unix milliseconds.
     pub fn expiry(&self) -> Option<i64> {
-        let known = |time: i64| (time >= 0).then_some(time);
         // SAFETY: the key is open and has a value, without which Redis 8.8 would crash.
-        unsafe {
-            match raw::RedisModule_GetAbsExpire {
-                _ if self.is_missing() => None,
-                Some(get) => known(get(self.raw())),
-                None => Some(
-                    known(api!(RedisModule_GetExpire)(self.raw()))?
-                        .saturating_add(api::wall_clock_ms() as i64),
-                ),
-            }
-        }
+        let time = (!self.is_missing()).then(|| unsafe { api!(RedisModule_GetAbsExpire)(self.raw()) });
+        time.filter(|&time| time >= 0)
     }
 
     pub fn expire_at(&self, time: i64) {
         // SAFETY: the key is open.
-        let status = self.0.map(|key| unsafe {
-            match raw::RedisModule_SetAbsExpire {
-                Some(set) => set(key.as_ptr(), time),
-                None => {
-                    api!(RedisModule_SetExpire)(key.as_ptr(), (time - api::wall_clock_ms() as i64).max(0))
-                }
-            }
-        });
+        let status = self.0.map(|key| unsafe { api!(RedisModule_SetAbsExpire)(key.as_ptr(), time) });
         assert_eq!(status, Some(OK), "the key exists, and was opened to write");
     }
 

@@ -2,12 +2,12 @@
 //!
 //! No command has the `getkeys-api` flag. Redis 8 and Valkey 9 run such a callback on their I/O threads, without the
 //! lock, which crashes them whatever the callback does. Key specs are data, but say less: see [`check_access`], and
-//! [`routing`] for clusters.
+//! [`super::routing`] for clusters.
 
 use std::ffi::{CStr, c_int};
 
 use super::api::{Context, raw};
-use super::{acl, flavour, routing};
+use super::{acl, flavour, route_hint};
 use crate::command::table::{Command, KeyUse, Keys};
 use crate::command::{Outcome, args};
 
@@ -69,29 +69,28 @@ pub fn of(keys: Keys) -> Vec<Spec> {
         Keys::Streams { is_group: true } => vec![streams(-3), after(WRITTEN_KEY, 7, KeyUse::Update)],
     };
     if matches!(keys, Keys::Streams { .. }) && flavour::get().is_cluster {
-        specs.push(at(routing::HINTED_KEY, raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_NOT_KEY));
+        specs.push(at(route_hint::KEY, raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_NOT_KEY));
     }
     specs.push(EMPTY);
     specs
 }
 
 /// Whether the server's search for `STREAMS`, which ends a word at a NUL, stops at this one.
+#[inline]
 pub fn passes_for_streams(word: &[u8]) -> bool {
-    word.split(|&byte| byte == 0).next().is_some_and(|start| args::is(start, "STREAMS"))
+    matches!(word.split_first_chunk::<7>(), Some((start, [] | [0, ..])) if args::is(start, "STREAMS"))
 }
 
 /// Checks the uses of keys that the specs leave out: the write by a conversion in place or by a read that acknowledges,
-/// and the keys of a group read up to one named `streams`. It asks about calls in which the specs do see them.
+/// and the keys of a read that has one named `streams`. It asks about calls in which the specs do see them.
 #[inline]
 pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let may_be_understated = match command.keys {
         Keys::At(_) => false,
         Keys::Converted => true,
-        Keys::Streams { is_group } => {
-            let has_one_key = args::is(words[words.len() - 3], "STREAMS");
-            let is_hinted = flavour::get().is_cluster;
-            (!has_one_key && (is_group || is_hinted))
-                || (is_group && words.iter().any(|word| args::is(word, "ACK")))
+        Keys::Streams { .. } => {
+            // One of them is the keyword.
+            words[1..].iter().filter(|word| passes_for_streams(word) || args::is(word, "ACK")).count() > 1
         }
     };
     if may_be_understated { check_understated(context, words, command) } else { Ok(()) }

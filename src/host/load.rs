@@ -49,7 +49,7 @@ pub unsafe extern "C" fn RedisModule_OnLoad(
 fn load(context: Context, argc: c_int) -> Result<(), String> {
     let step = |is_done: bool, otherwise: &str| if is_done { Ok(()) } else { Err(otherwise.into()) };
     if let Some(function) = functions::first_missing() {
-        return Err(format!("this server lacks {function}: Valkey, or Redis 7.0 or later, is needed"));
+        return Err(format!("this server lacks {function}: Valkey, or Redis 7.0.5 or later, is needed"));
     }
     step(
         argc == 0,

@@ -33,6 +33,7 @@ mod read_ahead;
 mod register;
 mod reply;
 mod role;
+mod route_hint;
 mod routing;
 mod session;
 mod settings;

@@ -36,24 +36,23 @@ unsafe extern "C" fn handle(
     OK
 }
 
-/// The server's refusal, if it has one of these codes.
-fn refusal(context: Context, format: &CStr, codes: &[&[u8]]) -> Option<Error> {
-    let error = context.call(NAME, format, &[])?.error()?;
+/// The server's refusal, if it has one of these codes. `check` is the call flag that asks for it.
+fn refusal(context: Context, check: u8, codes: &[&[u8]]) -> Option<Error> {
+    // Redis 7.0 has to run it, and without `!` would discard what was replicated before.
+    let format = [b'v', b'E', check, if flavour::has_dry_runs() { b'D' } else { b'!' }, 0];
+    let error = context.call(NAME, CStr::from_bytes_with_nul(&format).ok()?, &[])?.error()?;
     codes.iter().any(|code| error.as_bytes().starts_with(code)).then_some(error)
 }
 
 /// Fails as a client's write would for `min-replicas-to-write` or a disk error.
 pub fn check_writable(context: Context) -> Outcome {
-    // Redis 7.0 has to run it, and without `!` would discard what was replicated before.
-    let format = if flavour::has_dry_runs() { c"vSED" } else { c"vSE!" };
-    refusal(context, format, &[b"NOREPLICAS", b"MISCONF"]).map_or(Ok(()), Err)
+    refusal(context, b'S', &[b"NOREPLICAS", b"MISCONF"]).map_or(Ok(()), Err)
 }
 
-/// Whether the running command would have been refused if it had the `deny-oom` flag. The context's flag is set as soon
-/// as the command itself has taken the last free bytes.
+/// Whether the running command would have been refused if it had the `deny-oom` flag. The context's flag is not enough: it
+/// is set as soon as the command itself has taken the last free bytes.
 pub fn is_out_of_memory(context: Context) -> bool {
-    context.is(raw::REDISMODULE_CTX_FLAGS_OOM)
-        && (!flavour::has_dry_runs() || refusal(context, c"vMED", &[b"OOM"]).is_some())
+    context.is(raw::REDISMODULE_CTX_FLAGS_OOM) && refusal(context, b'M', &[b"OOM"]).is_some()
 }
 
 /// Whether the context's user came by our commands through `+@all` or a category, and not by their names.

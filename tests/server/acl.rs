@@ -3,10 +3,10 @@
 use crate::blocking::{add, delivery, with_group, worker};
 use crate::catalogue::{keyed_samples, prepare, samples};
 use crate::fixture::connected;
-use crate::support::{Client, Server, host};
+use crate::support::{Client, Cluster, Command, Server, host};
 
 /// A connection of the user `limited`, who gets exactly these rules.
-fn log_in(server: &Server, rules: &str) -> Client {
+pub fn log_in(server: &Server, rules: &str) -> Client {
     let mut client = server.client();
     client.all_ok([&format!("ACL SETUSER limited reset on nopass {rules}"), "AUTH limited any"]);
     client
@@ -63,10 +63,13 @@ fn categories_grant_and_deny_every_command() {
         for (rules, granted) in [(format!("+{category}"), true), (format!("+@all -{category}"), false)] {
             let mut user = log_in(&server, &format!("~* {rules}"));
             for sample in &samples {
-                // On Redis 7.0 no module's command belongs to any category, but a stand-in is denied with the
-                // command that it stands in for.
-                let has_categories =
-                    host().has_7_2_api() || (!granted && sample.categories.contains(&"@keyspace"));
+                // On Redis 7.0 no module's command belongs to any category. One that reaches data is denied with its
+                // native like, whose pace may differ.
+                let reaches_data = sample.key_count() > 0 || sample.categories.contains(&"@keyspace");
+                if !host().has_7_2_api() && !granted && ["@fast", "@slow"].contains(&category) {
+                    continue;
+                }
+                let has_categories = host().has_7_2_api() || (!granted && reaches_data);
                 let is_member = has_categories && sample.categories.contains(&category);
                 let denied = is_denied(&mut user, &sample.on("s", "t"));
                 assert_eq!(denied, is_member != granted, "{} under {rules}", sample.name);
@@ -138,4 +141,38 @@ fn acknowledging_within_a_read_needs_write_permission() {
     let mut user = log_in(&server, "+@all %R~s");
     assert!(!is_denied(&mut user, "XS.READGROUP GROUP g a STREAMS s >"));
     assert!(is_denied(&mut user, "XS.READGROUP GROUP g a ACK 1 1-0 STREAMS s >"));
+    let in_script =
+        "return redis.pcall('xs.readgroup', 'group', 'g', 'a', 'ack', 1, '1-0', 'streams', KEYS[1], '>')";
+    let mut user = log_in(&server, "+xs.readgroup %R~s '(+xs.add +eval ~s)'");
+    assert!(is_denied(&mut user, "XS.READGROUP GROUP g a ACK 1 1-0 STREAMS s >"));
+    user.check(["EVAL", in_script, "1", "s"], "-NOPERM ...");
+    let mut user = log_in(&server, "+xs.readgroup +eval ~s");
+    user.ok("XS.READGROUP GROUP g a ACK 1 1-0 STREAMS s >");
+    user.ok(["EVAL", in_script, "1", "s"]);
+}
+
+#[test]
+fn no_name_hides_a_key() {
+    let cluster = Cluster::start(1, "");
+    for server in [&Server::start(), &cluster.nodes[0]] {
+        let mut admin = server.client();
+        for hidden in [&b"streams"[..], b"STREAMS\0{streams}"] {
+            let open = b"{streams}open";
+            for key in [hidden, open] {
+                admin.ok([&b"XS.GROUP"[..], b"CREATE", key, b"streams", b"0", b"MKSTREAM"]);
+                admin.ok([&b"XS.ADD"[..], key, b"*", b"a", b"1"]);
+            }
+            let mut user = log_in(server, "+@all ~{streams}open ~> ~0 '(+xs.len ~*)'");
+            for (read, id) in [("XS.READ COUNT 1", b"0"), ("XS.READGROUP NOACK GROUP streams streams", b">")]
+            {
+                for keys in [vec![hidden], vec![hidden, open], vec![open, hidden], vec![open, hidden, open]] {
+                    let mut call = format!("{read} STREAMS").arguments();
+                    call.extend(keys.iter().map(|key| key.to_vec()).chain(keys.iter().map(|_| id.to_vec())));
+                    user.check(&call, "-NOPERM ...");
+                }
+                user.ok(format!("{read} STREAMS {{streams}}open {}", id.escape_ascii()));
+            }
+            admin.ok("FLUSHALL");
+        }
+    }
 }

@@ -383,3 +383,21 @@ fn a_time_out_that_nearly_overflows_keeps_no_turn() {
     }
     wait_until("no reader is left", || client.info("xs").number("xs_blocked_readers") == 0);
 }
+
+#[test]
+fn a_consumers_time_to_live_runs_from_the_end_of_its_wait() {
+    let (server, mut client) = connected("");
+    let replica = server.replica("");
+    client.ok("XS.GROUP CREATE s g 0 MKSTREAM CONSUMERTTL 1000");
+    let (mut unblocked, id) = worker(&server, "unblocked");
+    let (gone, _) = worker(&server, "gone");
+    client.check("XS.READGROUP GROUP g timed-out BLOCK 1900 STREAMS s >", "nil-array");
+    drop(gone);
+    client.ok(format!("CLIENT UNBLOCK {id} ERROR"));
+    unblocked.read().is("-UNBLOCKED ...");
+    let ended = std::time::Instant::now();
+    wait_until("a consumer is removed", || client.ok("XS.INFO CONSUMERS s g").items().len() < 3);
+    assert!(ended.elapsed().as_millis() > 600, "after {:?}", ended.elapsed());
+    client.wait_for("XS.INFO CONSUMERS s g", "[]");
+    replica.assert_mirrors(&server);
+}

@@ -135,3 +135,73 @@ fn readers_are_woken_on_a_replica_and_on_an_importing_node() {
     client.call(add(2)).is("2-0");
     reader.read().is(&delivery(2));
 }
+
+#[test]
+fn reads_are_routed_in_transactions_and_scripts_and_whatever_their_names() {
+    let cluster = Cluster::start(2, "");
+    for key in ["s", "streams", "ROUTE"] {
+        let (mut owner, mut other) =
+            (cluster.nodes[cluster.owner(key)].client(), cluster.nodes[1 - cluster.owner(key)].client());
+        owner.all_ok([format!("XS.ADD {key} 1 a 1"), format!("XS.GROUP CREATE {key} streams 0")]);
+        for read in [
+            format!("XS.READ STREAMS {key} 0"),
+            format!("XS.READ COUNT 1 STREAMS {key} {{{key}}}2 0 0"),
+            format!("XS.READGROUP COUNT 1 GROUP streams streams STREAMS {key} 0"),
+        ] {
+            let reply = owner.ok(&read);
+            assert_eq!(reply[0][0].text(), key);
+            assert_eq!(owner.all_ok(["MULTI", &read, "EXEC"])[2][0], reply);
+            let script = format!("EVAL 'return redis.call(unpack(ARGV))' 0 {read}");
+            assert_eq!(owner.ok(&script), reply);
+            other.check(&read, "-MOVED ...");
+            other.pipeline(["MULTI", &read, "EXEC"])[1].is("-MOVED ...");
+            assert!(other.call(&script).is_error());
+            assert_eq!(owner.ok(format!("COMMAND GETKEYS {read}"))[0].text(), key);
+        }
+    }
+}
+
+#[test]
+fn a_made_up_routing_hint_reaches_no_other_key() {
+    let cluster = Cluster::start(1, "");
+    let mut client = cluster.nodes[0].client();
+    client.ok(add(1));
+    client.check(["XS.READ", "ROUTE \x05COUNT\x011", "s", "STREAMS", "s", "0"], &delivery(1));
+    for forged in [
+        &["ROUTE \x05COUNT\x011", "elsewhere", "STREAMS", "s", "0"][..],
+        &["ROUTE \x07STREAMS\x01s", "s", "0"],
+        &["ROUTE \x05COUNT\x011\x07STREAMS\x01s", "s", "STREAMS", "{s}open", "0"],
+        &["ROUTE \x01a\x01b\x01c\x01d", "s", "0"],
+        &["ROUTE \x7f", "s", "0"],
+        &["ROUTE ", "s", "0"],
+    ] {
+        client.check([&["XS.READ"], forged].concat(), "-ERR syntax error");
+    }
+}
+
+#[test]
+fn a_command_whose_keys_are_on_both_sides_of_a_move_is_put_off() {
+    let cluster = Cluster::start(2, "");
+    let change = Move::plan(&cluster);
+    let mut source = cluster.nodes[change.from].client();
+    prepare(&mut source, "s");
+    prepare(&mut source, "{s}2");
+    change.open();
+    source.ok(format!("MIGRATE 127.0.0.1 {} {{s}}2 0 60000", cluster.nodes[change.to].port()));
+    for sample in keyed_samples(&mut source).iter().filter(|sample| sample.key_count() > 1) {
+        let reply = source.call(sample.on("s", "{s}2"));
+        // Redis 7.0 sends the client on, and the other node puts it off.
+        assert!(reply.matches("-TRYAGAIN ...") || reply.matches("-ASK ..."), "{}: {reply}", sample.name);
+    }
+    source.check(format!("CLUSTER COUNTKEYSINSLOT {}", change.slot), ":1");
+}
+
+#[test]
+fn a_read_that_waits_out_a_pause_is_routed_once() {
+    let cluster = Cluster::start(1, "");
+    let mut client = cluster.nodes[0].client();
+    client.all_ok([&add(1), "XS.GROUP CREATE s g 0", "CLIENT PAUSE 60000 WRITE"]);
+    let (mut reader, _) = blocked(&cluster.nodes[0], "XS.READGROUP GROUP g a STREAMS s >");
+    client.ok("CLIENT UNPAUSE");
+    reader.read().is(&delivery(1));
+}

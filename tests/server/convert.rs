@@ -373,3 +373,32 @@ fn both_keys_are_declared() {
     user.check("XS.EXPORT {a}s TO {a}mine", "-NOPERM ...");
     user.check("XS.EXPORT {a}t TO {a}mine", ":1");
 }
+
+#[test]
+fn an_import_leaves_the_readers_of_other_keys_waiting_where_the_server_can_tell() {
+    let server = Server::start();
+    let replica = server.replica("");
+    let mut client = server.client();
+    client.all_ok(["XADD s 1 a 1", "XADD t 1 a 1"]);
+    replica.catch_up(&server);
+    let mut readers = [server.client(), replica.client()];
+    readers.iter_mut().for_each(|reader| _ = reader.block("XREAD BLOCK 0 STREAMS other $"));
+    client.all_ok(["XS.IMPORT s", "MULTI", "XS.IMPORT t", "EXEC", "XADD other 1 a 1"]);
+    let expected = if host().has_7_2_api() { "[[other [[1-0 [a 1]]]]]" } else { "nil-array" };
+    readers.iter_mut().for_each(|reader| reader.read().is(expected));
+    assert_eq!(client.info("clients").number("blocked_clients"), 0);
+}
+
+#[test]
+fn the_script_debuggers_fork_needs_no_thread() {
+    let server = Server::start();
+    let mut client = server.client();
+    fill(&mut client, "s", 30);
+    client.all_ok(["XS.EXPORT s", "XS.IMPORT s TO t"]);
+    client.ok("SCRIPT DEBUG YES");
+    let script = "redis.call('xs.import', KEYS[1]); return #redis.call('xs.range', KEYS[1], '-', '+')";
+    client.ok(["EVAL", script, "1", "s"]);
+    client.ok("continue");
+    client.read().is(":30000");
+    server.client().check("XLEN s", ":30000");
+}

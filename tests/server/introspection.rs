@@ -130,3 +130,23 @@ fn info_shows_the_compressor_and_the_cache_at_work() {
         "hits and misses: {first:?}, {second:?}"
     );
 }
+
+#[test]
+fn a_name_with_more_after_a_nul_is_no_command() {
+    let (_server, mut client) = with_group("");
+    let digest = client.digest();
+    // The server takes one in a few hundred for the command, as its hash table happens to lie.
+    for call in [
+        "XS.READ~ BLOCK 1 STREAMS s $",
+        "XS.ADD~ s 1 a 1",
+        "XS.GROUP CREATE~ s h 0",
+        "XS.GROUP~ CREATE s h 0",
+    ] {
+        let calls = (0..10_000)
+            .map(|n| call.replace('~', &format!("\0{n}")).split(' ').map(String::from).collect::<Vec<_>>());
+        for batch in calls.collect::<Vec<_>>().chunks(500) {
+            client.pipeline(batch).iter().for_each(|reply| reply.is("-ERR unknown ..."));
+        }
+    }
+    assert_eq!(client.digest(), digest);
+}

@@ -12,7 +12,7 @@ use super::{Client, host, module_path, wait_until};
 
 /// A test's own flags come later, and so override these.
 const DEFAULT_FLAGS: &str = "--bind 127.0.0.1 --save '' --enable-debug-command yes \
-    --enable-module-command yes --repl-diskless-sync-delay 0 --shutdown-on-sigterm 'nosave now force'";
+    --enable-module-command yes --repl-diskless-sync-delay 0 --shutdown-on-sigterm nosave now force";
 const START_ATTEMPTS: usize = 10;
 const SHOWN_LOG_LINES: usize = 120;
 

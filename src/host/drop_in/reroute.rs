@@ -18,11 +18,11 @@ pub fn reroute(command: &mut Incoming) {
     if let [b'x' | b'X', ..] = name
         && let Some(route) = stream_command(command, name)
     {
-        return command.rename(route.new_name.share());
+        return command.replace(0, route.new_name.share());
     }
     permission::forget_user();
     if let Some(new_name) = keyspace_command(command, name) {
-        command.rename(OwnedStr::new(new_name));
+        command.replace(0, OwnedStr::new(new_name));
     }
 }
 

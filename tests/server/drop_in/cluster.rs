@@ -1,5 +1,6 @@
 //! Redirection and slot migration with the mode on.
 
+use super::replication::primary_only_writes;
 use super::{create_both_kinds, is_ours};
 use crate::support::{Client, Cluster, host, wait_until};
 
@@ -72,6 +73,7 @@ fn a_slot_migrates_atomically_where_the_server_can() {
     }
     survives(|cluster, source, target| {
         let slot = cluster.slot(KEYS[0]);
+        source.all_ok(["CONFIG SET xs.drop-in no", "XADD {b}limited 1 a 1", "CONFIG SET xs.drop-in yes"]);
         // A slow snapshot, so that later writes travel as commands.
         source.ok("CONFIG SET rdb-key-save-delay 300000");
         if host().is_valkey {
@@ -80,6 +82,8 @@ fn a_slot_migrates_atomically_where_the_server_can() {
             target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
         }
         let mut written = 0;
+        wait_until("the snapshot has begun", || source.info("stats").number("total_forks") > 0);
+        source.all_ok(primary_only_writes("{b}limited"));
         wait_until("the slot has moved", || {
             source.ok("CONFIG SET xs.drop-in no");
             let reply = source.call(format!("XADD {{b}}late{written} 1 a 1"));
@@ -87,6 +91,8 @@ fn a_slot_migrates_atomically_where_the_server_can() {
             reply.matches("-MOVED ...")
         });
         target.wait_for(["XLEN", KEYS[0]], ":1");
+        target.check("XLEN {b}limited", ":201");
+        assert_eq!(target.info("xs").number("xs_apply_failures"), 0);
         assert!(written > 0 && (0..written).all(|number| !is_ours(target, &format!("{{b}}late{number}"))));
     });
 }

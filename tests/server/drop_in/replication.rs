@@ -99,3 +99,49 @@ fn the_spelling_that_marks_a_rerouted_call_is_safe_for_a_client_to_use() {
     replica.assert_mirrors(&primary);
     assert!(is_ours(&mut replica.client(), "s") && is_ours(&mut replica.client(), "t"));
 }
+
+/// Writes that a primary passes on in a form that it would refuse from a client.
+pub fn primary_only_writes(key: &str) -> Vec<String> {
+    let mut forms =
+        vec!["XADD KEY MAXLEN ~ 1000 LIMIT 100 * f v", "XADD KEY LIMIT 9 NOMKSTREAM MINID ~ 0 * f v"];
+    if host().is_redis_from(8, 6) {
+        forms.extend(["XADD KEY IDMP p TOKEN * f v", "XADD KEY ACKED IDMPAUTO p * f TOKEN"]);
+    }
+    let form = |number: usize| forms[number % forms.len()].replace("TOKEN", &number.to_string());
+    let writes = (0..300).map(form).chain(["XTRIM KEY MAXLEN ~ 100 LIMIT 150".into()]);
+    writes.map(|write| write.replace("KEY", key)).collect()
+}
+
+#[test]
+fn a_replica_takes_the_forms_that_only_a_primary_may_send() {
+    let primary = Server::start();
+    let replicas =
+        ["yes", "no"].map(|read_only| primary.replica(&format!("{ON} --replica-read-only {read_only}")));
+    let mut client = primary.client();
+    create_both_kinds(&mut client, "native", "ours");
+    for key in ["native", "ours"] {
+        client.all_ok(primary_only_writes(key));
+        client.check(["XLEN", key], ":201");
+        client.check(
+            format!("XADD {key} MAXLEN = 1 LIMIT 1 * f v"),
+            "-ERR syntax error, LIMIT cannot be used ...",
+        );
+    }
+    for replica in &replicas {
+        replica.assert_mirrors(&primary);
+        assert_eq!(replica.client().info("stats").number("unexpected_error_replies"), 0);
+    }
+}
+
+#[test]
+fn a_change_of_role_holds_from_the_next_call() {
+    let primary = Server::start();
+    let replica = primary.replica(ON);
+    let (mut client, follow) = (replica.client(), format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    client.all_ok(["REPLICAOF NO ONE", "XADD promoted 1 a 1"]);
+    assert!(is_ours(&mut client, "promoted"));
+    client.ok(follow);
+    replica.catch_up(&primary);
+    client.all_ok(["CONFIG SET replica-read-only no", "XADD writable 1 a 1"]);
+    assert!(is_ours(&mut client, "writable"));
+}

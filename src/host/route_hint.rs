@@ -1,0 +1,99 @@
+//! Gives a read in a cluster a key at a fixed position, for the server to route it by.
+//!
+//! ```text
+//! sent     XS.READGROUP  GROUP           g    c  STREAMS  key  >
+//! routed   XS.READGROUP  ROUTE(GROUP g)  key  c  STREAMS  key  >
+//! ```
+//!
+//! The filter packs the words that are in the way into the first of them, and the handler puts them back. It must not add
+//! a word: that crashes Valkey 9.1 in a script.
+
+use smallvec::SmallVec;
+
+use super::api::{self, OwnedStr, Str};
+use super::filter::Incoming;
+use super::{flavour, key_specs};
+use crate::command::table::{Command, Keys};
+use crate::command::{Error, Outcome, args, read};
+use crate::engine::wire::{Reader, put_string};
+
+const MARK: &[u8] = b"ROUTE ";
+/// The position by which the server routes a read.
+pub const KEY: usize = 2;
+
+/// The position of a read's first key, and how many words after the name make way for it.
+fn plan(words: &[&[u8]], is_group: bool) -> Option<(usize, usize)> {
+    let key = read::keys(words, is_group).map(|(keys, _)| keys.start).filter(|&key| key != KEY)?;
+    // The server's search for the keys of a plain read would stop at this one, and take the options for keys.
+    Some((key, if !is_group && key_specs::passes_for_streams(words[key]) { key - 1 } else { KEY }))
+}
+
+/// For the filter. A read that has its hint no longer parses, so a second pass, after a pause, leaves it alone.
+#[inline]
+pub fn add(command: &mut Incoming) {
+    let name = command.word(0);
+    let is_group = args::is(name, "xs.readgroup");
+    if is_group || args::is(name, "xs.read") {
+        add_to_read(command, is_group);
+    }
+}
+
+#[inline(never)]
+fn add_to_read(command: &mut Incoming, is_group: bool) {
+    let words = command.words();
+    let Some((key, displaced)) = plan(&words, is_group) else { return };
+    let mut packed = MARK.to_vec();
+    words[1..=displaced].iter().for_each(|word| put_string(&mut packed, word));
+    let [name, packed, key] = [words[0], &packed, words[key]].map(OwnedStr::new);
+    drop(words);
+    // Valkey works out the slot again only if the name is another object.
+    command.replace(0, name);
+    command.replace(1, packed);
+    (KEY..=displaced).for_each(|position| command.replace(position, key.share()));
+}
+
+/// Gives `use_them` a call's arguments as the client sent them.
+#[inline]
+pub fn without<T>(
+    argv: &[Str],
+    command: &Command,
+    use_them: impl FnOnce(&[Str]) -> Outcome<T>,
+) -> Outcome<T> {
+    let (displaced, restored);
+    let argv = match command.keys {
+        Keys::Streams { is_group }
+            if flavour::get().is_cluster && argv.len() > KEY && argv[1].bytes().starts_with(MARK) =>
+        {
+            displaced = unpack(&argv[1].bytes()[MARK.len()..], argv.len())?;
+            restored = restore(argv, &displaced, is_group)?;
+            &restored[..]
+        }
+        _ => argv,
+    };
+    use_them(argv)
+}
+
+fn unpack(packed: &[u8], word_count: usize) -> Outcome<SmallVec<[OwnedStr; KEY]>> {
+    let (mut input, mut words) = (Reader::new(packed), SmallVec::new());
+    while !input.is_empty() {
+        let word = input.string().ok().filter(|_| words.len() + 1 < word_count);
+        words.push(OwnedStr::new(word.ok_or(Error::SYNTAX)?));
+    }
+    Ok(words)
+}
+
+/// A client can send a hint too. Only the filter's own will do, since the server has checked the keys that it shows.
+fn restore<'a>(
+    argv: &[Str<'a>],
+    displaced: &'a [OwnedStr],
+    is_group: bool,
+) -> Outcome<SmallVec<[Str<'a>; 16]>> {
+    let mut sent = SmallVec::from_slice(argv);
+    sent[1..].iter_mut().zip(displaced).for_each(|(place, word)| *place = word.borrow());
+    let is_own = api::with_words(&sent, |words| {
+        plan(words, is_group).is_some_and(|(key, count)| {
+            count == displaced.len() && argv[KEY..=count].iter().all(|hint| hint.bytes() == words[key])
+        })
+    });
+    if is_own { Ok(sent) } else { Err(Error::SYNTAX) }
+}

@@ -1,0 +1,51 @@
+//! A server's I/O threads look for a command's keys without its lock, so they must never reach our code.
+
+use std::thread;
+
+use crate::support::{Cluster, Server, host};
+
+const FLAGS: &str = "--io-threads-do-reads yes --appendonly yes --appendfsync no";
+const CLIENTS: usize = 8;
+const ROUNDS: usize = 60;
+const PIPELINE: usize = 20;
+
+/// Producers beside every command whose keys have no one fixed place, well-formed or not.
+fn crowd(server: &Server) {
+    server.client().all_ok(["XS.GROUP CREATE {s} streams $ MKSTREAM", "XS.CFGSET {s}2 MKSTREAM"]);
+    let others = [
+        "XS.READGROUP COUNT 1 GROUP streams streams STREAMS {s} >",
+        "XS.READ COUNT 1 STREAMS {s} {s}2 0 0",
+        "XS.READ COUNT 1 STREAMS",
+        "XS.DEAD MOVE {s} streams {s}2",
+        "XS.EXPORT {s}2 TO {s}",
+    ];
+    thread::scope(|scope| {
+        for _ in 0..CLIENTS {
+            let (mut producer, mut reader) = (server.client(), server.client());
+            scope
+                .spawn(move || (0..ROUNDS).for_each(|_| _ = producer.all_ok(["XS.ADD {s} * a 1"; PIPELINE])));
+            scope.spawn(move || (0..ROUNDS).for_each(|_| _ = reader.pipeline(others.repeat(PIPELINE / 4))));
+        }
+    });
+    let mut client = server.client();
+    client.check("XS.LEN {s}", &format!(":{}", CLIENTS * ROUNDS * PIPELINE));
+    let digest = client.digest();
+    client.ok("DEBUG LOADAOF");
+    assert_eq!(client.digest(), digest);
+}
+
+#[test]
+fn on_one_server() {
+    crowd(&Server::with(&format!("{FLAGS} --io-threads 4")));
+}
+
+#[test]
+fn in_a_cluster_and_switched_on_late_where_the_server_can() {
+    let is_adjustable = host().is_valkey && host().version >= (9, 0);
+    let flags = if is_adjustable { "--io-threads-always-active yes" } else { "--io-threads 4" };
+    let cluster = Cluster::start(1, &format!("{FLAGS} {flags}"));
+    if is_adjustable {
+        cluster.nodes[0].client().ok("CONFIG SET io-threads 4");
+    }
+    crowd(&cluster.nodes[0]);
+}
