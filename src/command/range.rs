@@ -7,9 +7,10 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::reply::Reply;
-use crate::engine::filter::{Condition, Decimal, Test};
+use crate::engine::filter::{Condition, Test};
 use crate::engine::id::{Id, Speller};
 use crate::engine::log::Log;
+use crate::engine::number::Number;
 
 /// Each clause is tried on every entry examined, so their number bounds a call's work.
 const MOST_CONDITIONS: usize = 256;
@@ -79,10 +80,10 @@ pub fn revrange(call: &Call) -> Outcome {
 }
 
 fn condition<'a>(field: &'a [u8], operator: &[u8], value: &'a [u8]) -> Outcome<Condition<'a>> {
-    let compare = |passes| match Decimal::parse(value) {
-        Some(decimal) => Ok(Test::Compare(decimal, passes)),
+    let compare = |passes| match Number::parse(value) {
+        Some(number) => Ok(Test::Compare(number, passes)),
         None => Err(Error::quoting(
-            "ERR operator {} compares decimals such as -12.5, and '{}' is not one",
+            "ERR operator {} compares decimals such as -12.5 or 1e-05, and '{}' is not one",
             &[operator, value],
         )),
     };

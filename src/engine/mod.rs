@@ -13,6 +13,7 @@ pub mod id;
 mod lazy;
 pub mod log;
 pub mod memory;
+pub mod number;
 pub mod pending;
 pub mod plan;
 pub mod report;

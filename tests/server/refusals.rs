@@ -112,7 +112,7 @@ fn schedules_and_queries() {
         ("XS.SCHEDULE ADD s IN 1 a 123456789012345", "FULL the stream is at its MAXBYTES"),
         ("XS.SCHEDULE CANCEL s x", "ERR a ticket must be an integer"),
         ("XS.SCAN s - + WHERE a ~ 1", "ERR unknown operator '~'"),
-        ("XS.SCAN s - + WHERE a < 1e3", "ERR operator < compares decimals"),
+        ("XS.SCAN s - + WHERE a < 1e", "ERR operator < compares decimals"),
         ("XS.SCAN s - + COUNT 0", "ERR COUNT must be > 0"),
         ("XS.COUNT s x +", "ERR Invalid stream ID"),
         ("XS.STATS missing", "ERR no such key"),
