@@ -100,6 +100,9 @@ impl From<Refusal> for Error {
             Refusal::IdTooSmall => Error::new("ERR The ID specified in XADD is equal or smaller than the target stream top item"),
             Refusal::IdsExhausted => Error::new("ERR The stream has exhausted the last possible ID, unable to add more items"),
             Refusal::Conflict { last_id } => format!("CONFLICT the stream's last ID is {last_id}").into(),
+            Refusal::OtherBatch { remembered, sent } => {
+                format!("CONFLICT this IDMP token was used for another number of entries: {remembered} then, {sent} now").into()
+            }
             Refusal::TooLarge { limit, value, size } => {
                 format!("ERR this append can never fit: it needs {size} and the stream's {limit} is {value}").into()
             }

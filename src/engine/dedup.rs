@@ -39,6 +39,17 @@ format_struct! {
     }
 }
 
+impl Memo {
+    /// How many entries were appended. Their IDs rose in the first part under `IDS COUNTER`, and else in the second.
+    pub fn count(&self) -> u64 {
+        let steps = match self.last.seq.wrapping_sub(self.first.seq) {
+            0 => self.last.ms.wrapping_sub(self.first.ms),
+            steps => steps,
+        };
+        steps.saturating_add(1)
+    }
+}
+
 /// The token of `IDMPAUTO`: a hash of the pairs that ignores their order. It is stored, so it can never change.
 pub fn content_token(fields: Fields) -> [u8; 16] {
     fields

@@ -38,6 +38,11 @@ pub enum Refusal {
     Conflict {
         last_id: Id,
     },
+    /// The token is known, for another number of entries.
+    OtherBatch {
+        remembered: u64,
+        sent: u64,
+    },
     /// It would not fit even an empty stream.
     TooLarge {
         limit: &'static str,
@@ -79,9 +84,13 @@ impl Txn<'_> {
     /// Appends all of the entries or none, and returns the first and last IDs.
     #[inline]
     pub fn append(&mut self, append: &Append) -> Result<(Id, Id), Refusal> {
+        let count: u64 = append.batches.iter().map(|batch| batch.count()).sum();
         if let Some(memo) =
             append.identity.and_then(|(producer, token)| self.stream.dedup.find(producer, token))
         {
+            if memo.count() != count {
+                return Err(Refusal::OtherBatch { remembered: memo.count(), sent: count });
+            }
             self.commit(Effect::Duplicate);
             return Ok((memo.first, memo.last));
         }
@@ -89,7 +98,6 @@ impl Txn<'_> {
         if append.if_last.is_some_and(|expected| expected != last_id) {
             return Err(Refusal::Conflict { last_id });
         }
-        let count: u64 = append.batches.iter().map(|batch| batch.count()).sum();
         let first = self.stream.next_id(append.id, self.now)?;
         let last = self.stream.batch_id(first, count - 1).ok_or(Refusal::IdsExhausted)?;
         if self.stream.settings().has_limits() {
