@@ -3,6 +3,7 @@
 use super::args::{self, Args, is};
 use super::call::{Call, recycle};
 use super::error::{Error, Outcome, require};
+use super::server::Origin;
 use crate::engine::dedup::content_token;
 use crate::engine::effect::Effect;
 use crate::engine::fields::{Batch, Fields, List};
@@ -164,7 +165,7 @@ pub(super) fn with_entry<T>(
 
 /// Returns the first and last IDs, or nothing if there is no stream and none may be made.
 #[inline]
-fn append(call: &Call, options: &AddOptions, append: &Append) -> Outcome<Option<(Id, Id)>> {
+fn append(call: &Call, options: &AddOptions, append: Append) -> Outcome<Option<(Id, Id)>> {
     call.write(1, |txn, is_missing| {
         if is_missing && options.no_mkstream {
             return Ok(None);
@@ -175,7 +176,9 @@ fn append(call: &Call, options: &AddOptions, append: &Append) -> Outcome<Option<
         if is_exact && !txn.stream().settings().has_limits() {
             call.allow_verbatim();
         }
-        Ok(Some(txn.append(append)?))
+        let may_take_reserved_id =
+            txn.stream().may_reserve_ahead() && call.server.origin() == Origin::Replication;
+        Ok(Some(txn.append(&Append { if_last: options.if_last, may_take_reserved_id, ..append })?))
     })
 }
 
@@ -196,11 +199,7 @@ pub fn add(call: &Call) -> Outcome {
         let by_content =
             matches!(options.identity, Some((_, None))).then(|| content_token(fields)).unwrap_or_default();
         let identity = options.identity.map(|(producer, token)| (producer, token.unwrap_or(&by_content)));
-        append(
-            call,
-            &options,
-            &Append { id, batches: &[fields.into()], if_last: options.if_last, identity, trim },
-        )
+        append(call, &options, Append { id, batches: &[fields.into()], identity, trim, ..Append::default() })
     })?;
     match appended {
         Some((id, _)) => call.reply.id(id),
@@ -229,11 +228,7 @@ pub fn madd(call: &Call) -> Outcome {
     }
     let identity = options.identity.and_then(|(producer, token)| Some((producer, token?)));
     let appended = with_batch(call, names.iter(), args.0.iter(), |batch| {
-        append(
-            call,
-            &options,
-            &Append { id: IdChoice::Automatic, batches: &[batch], if_last: options.if_last, identity, trim },
-        )
+        append(call, &options, Append { batches: &[batch], identity, trim, ..Append::default() })
     })?;
     match appended {
         Some((first, last)) => call.reply.ids(&[first, last]),

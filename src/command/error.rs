@@ -1,7 +1,7 @@
 //! Error replies, as bytes: they may quote any name a client sent.
 
 use crate::engine::group::BadPolicy;
-use crate::engine::plan::Refusal;
+use crate::engine::plan::{Refusal, Reservation};
 
 /// The whole line, starting with its code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,10 +94,20 @@ impl From<BadPolicy> for Error {
     }
 }
 
+impl From<Reservation> for Error {
+    fn from(Reservation { id, group }: Reservation) -> Error {
+        let template = format!(
+            "ERR group '{{}}' still has {id} pending or as a dead letter, so no ID up to it can be used again"
+        );
+        Error::quoting(&template, &[&group])
+    }
+}
+
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Error {
         match refusal {
             Refusal::IdTooSmall => Error::new("ERR The ID specified in XADD is equal or smaller than the target stream top item"),
+            Refusal::IdReserved(reservation) => reservation.into(),
             Refusal::IdsExhausted => Error::new("ERR The stream has exhausted the last possible ID, unable to add more items"),
             Refusal::Conflict { last_id } => format!("CONFLICT the stream's last ID is {last_id}").into(),
             Refusal::OtherBatch { remembered, sent } => {

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
+use super::server::Origin;
 use crate::engine::dedup::DedupSettings;
 use crate::engine::effect::Effect;
 use crate::engine::id::Id;
@@ -192,6 +193,12 @@ pub fn setid(call: &Call) -> Outcome {
             "ERR The entries_added specified in XSETID is smaller than the target stream length",
         )?;
         check_cursors(stream, stream.settings(), last_id)?;
+        // An AOF or a primary of release 0.1.0 can hold such a command, and what follows it depends on it.
+        if let Some(reservation) =
+            stream.reservation_above(last_id).filter(|_| call.server.origin() == Origin::Client)
+        {
+            return Err(reservation.into());
+        }
         let max_deleted = if max_deleted == Id::MIN { old.max_deleted } else { max_deleted };
         call.allow_verbatim();
         txn.commit(Effect::SetMarks {

@@ -136,6 +136,9 @@ impl Stream {
         for (offset, fields) in (0..).zip(batch.entries()) {
             self.log.push(self.batch_id(first, offset).expect("the last ID exists"), fields);
         }
+        if first <= self.roster.known_through() {
+            self.roster.note_reused(first..=self.marks.last_id, &self.log);
+        }
         Ok(batch.count())
     }
 
@@ -161,11 +164,7 @@ impl Stream {
         if let Some(&top) = ids.iter().max().filter(|_| removed > 0) {
             self.roster.edit_each(
                 |standing| standing.settled_through < top,
-                |group| {
-                    if group.policy().has_lease() {
-                        ids.iter().for_each(|&id| group.entry_deleted(id, report));
-                    }
-                },
+                |group| group.entries_deleted(ids, report),
             );
         }
         removed
@@ -200,6 +199,7 @@ impl Stream {
                 self.roster.note_delivered(Span { after, through }, &self.log)
             }
             Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => self.reconsider(report),
+            Change::Restore { .. } => self.roster.note_restored(position),
             _ => {}
         }
         Ok(changed)

@@ -1,6 +1,7 @@
 //! A stream's groups, and what holds for them together.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::RangeInclusive;
 
 use super::format::format_struct;
 use super::group::Group;
@@ -37,6 +38,8 @@ struct Members {
     /// No group's deadline is before it.
     deadline: u64,
     copy_bytes: u64,
+    /// No group knows an ID that is above both this and the stream's last, so most appends need not ask them.
+    known_through: Id,
     /// Built when first asked for, and dropped when a group comes or goes.
     standings: OnceCell<Standings>,
 }
@@ -232,6 +235,33 @@ impl Roster {
             members.delivered.retain(|span| span.after < last_id);
             members.delivered.iter_mut().for_each(|span| span.through = span.through.min(last_id));
         }
+        self.refresh_known();
+    }
+
+    #[inline]
+    pub fn known_through(&self) -> Id {
+        self.0.as_ref().map_or(Id::MIN, |members| members.known_through)
+    }
+
+    fn refresh_known(&mut self) {
+        let known = self.iter().map(Group::last_known).max().unwrap_or(Id::MIN);
+        self.0.iter_mut().for_each(|members| members.known_through = known);
+    }
+
+    /// A stored group may know IDs that no entry of the stream has had.
+    pub fn note_restored(&mut self, position: usize) {
+        self.members().known_through = self.known_through().max(self.at(position).last_known());
+    }
+
+    /// Tells the groups of new entries under IDs that they may know.
+    #[cold]
+    pub fn note_reused(&mut self, ids: RangeInclusive<Id>, log: &Log) {
+        let mut entries = log.cursor();
+        self.edit_each(
+            |standing| standing.settled_through < *ids.end(),
+            |group| group.ids_reused(ids.clone(), &mut entries),
+        );
+        self.refresh_known();
     }
 
     /// How many entries up to `through` no group was ever given.

@@ -36,6 +36,7 @@ impl Group {
             }
             Change::Assign { ref how, ref ids } => {
                 self.assign(how, ids, entries, scene.report);
+                self.review_bodies(ids.iter().copied(), entries);
                 1
             }
             Change::Ack { ref ids } => {
@@ -48,7 +49,11 @@ impl Group {
             }
             Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, scene.report)),
             Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, scene.report),
-            Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
+            Change::Extend { until, ref ids } => {
+                let extended = count(ids, |id| self.extend(id, until));
+                self.review_bodies(ids.iter().copied(), entries);
+                extended
+            }
             Change::Bury { at, ref ids } => count(ids, |id| self.bury_spent(id, at, entries, scene.report)),
             Change::Revive { at, ref ids } => count(ids, |id| self.revive(id, at)),
             Change::DropDead { ref ids } => count(ids, |id| self.recovery.edit().take_dead(id).is_some()),
@@ -66,7 +71,7 @@ impl Group {
             }
             Change::SetPolicy { ref policy, at } => {
                 self.check_policy(policy).map_err(|_| Corrupt("a policy does not suit its group"))?;
-                self.set_policy(policy, at);
+                self.set_policy(policy, at, entries);
                 scene.report.events.insert(Event::GroupConfigured);
                 1
             }
@@ -99,6 +104,9 @@ impl Group {
 
     #[inline]
     pub(super) fn put(&mut self, record: Record) {
+        if let Some(recovery) = self.recovery.edited_mut().filter(|_| !record.is_busy()) {
+            recovery.bodiless.remove(&record.id);
+        }
         let old = self.pending.put(record);
         self.watch(old.and_then(|old| old.owner));
     }
@@ -250,7 +258,7 @@ impl Group {
         self.order_mut().is_some_and(|order| order.unhold(id))
     }
 
-    fn set_policy(&mut self, policy: &Policy, at: u64) {
+    fn set_policy(&mut self, policy: &Policy, at: u64, entries: &mut Cursor) {
         let old = std::mem::replace(&mut self.recovery.edit().policy, policy.clone());
         if old.order_by != policy.order_by {
             self.recovery.edit().order = policy.order_by.as_ref().map(|_| Order::default());
@@ -266,6 +274,9 @@ impl Group {
                 });
             }
         }
+        if policy.has_pending_limit() != old.has_pending_limit() {
+            self.relist_bodiless(entries);
+        }
         if policy.consumer_ttl_ms > 0 && old.consumer_ttl_ms == 0 {
             self.consumers.watch_all();
         }
@@ -277,6 +288,11 @@ impl Group {
         } else {
             if report.wants_finished {
                 report.finished.extend(self.pending.owned_from(slot, Id::MIN).map(|record| record.id));
+            }
+            if let Some(recovery) = self.recovery.edited_mut().filter(|it| !it.bodiless.is_empty()) {
+                self.pending
+                    .owned_from(slot, Id::MIN)
+                    .for_each(|record| _ = recovery.bodiless.remove(&record.id));
             }
             self.pending.remove_owned(slot);
         }

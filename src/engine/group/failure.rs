@@ -182,11 +182,21 @@ impl Group {
         true
     }
 
-    /// Lets go of an entry that is leaving the log, if nothing but a later delivery was to come of it.
-    pub(in crate::engine) fn entry_deleted(&mut self, id: Id, report: &mut Report) {
-        if !self.is_revived(id) && !self.unhold(id) && self.leased(id).is_some_and(|record| record.is_waiting)
-        {
-            self.settle(&[id], report);
+    /// Lets go of entries that are leaving the log, if nothing but a later delivery was to come of them. A running
+    /// delivery keeps its record, and gives up its room.
+    pub(in crate::engine) fn entries_deleted(&mut self, ids: &[Id], report: &mut Report) {
+        if !self.policy().has_lease() && !self.policy().has_pending_limit() {
+            return;
+        }
+        for &id in ids {
+            if self.is_revived(id) || self.unhold(id) {
+                continue;
+            }
+            match self.pending.get(id) {
+                Some(record) if record.is_waiting => _ = self.settle(&[id], report),
+                Some(record) if record.is_busy() => self.note_bodiless(id),
+                _ => {}
+            }
         }
     }
 
@@ -206,9 +216,7 @@ impl Group {
         let unread = if self.cursor < through { count - log.count_through(self.cursor) } else { 0 };
         let lost = unread + unsettled.iter().filter(|&&id| id <= self.cursor).count() as u64;
         self.counters.lost = self.counters.lost.saturating_add(lost);
-        if self.policy().has_lease() {
-            unsettled.into_iter().for_each(|id| self.entry_deleted(id, report));
-        }
+        self.entries_deleted(&unsettled, report);
     }
 
     /// Drops the pending records up to `through` whose entries are not in the log. Says whether there were any.

@@ -8,6 +8,7 @@ mod failure;
 mod order;
 mod policy;
 mod recovery;
+mod room;
 mod stored;
 
 use std::collections::BTreeMap;
@@ -255,15 +256,6 @@ impl Group {
         Ok(())
     }
 
-    /// How many more new entries `MAXPENDING` allows.
-    #[inline]
-    pub fn room(&self) -> u64 {
-        match self.policy().max_pending {
-            0 => u64::MAX,
-            most => most.saturating_sub(self.pending.busy()),
-        }
-    }
-
     #[inline]
     fn is_held(&self, id: Id) -> bool {
         self.recovery.order.as_ref().is_some_and(|order| order.is_held(id))
@@ -284,9 +276,18 @@ impl Group {
     /// The highest ID that [`Group::skips`] may hold for.
     #[inline]
     fn skips_through(&self) -> Id {
-        if !self.policy().has_lease() {
-            return Id::MIN;
-        }
+        if self.policy().has_lease() { self.last_known() } else { Id::MIN }
+    }
+
+    /// No new entry may have an ID up to this one, or the group would take it for an entry that it is dealing with.
+    /// Dead letters outlast the lease, which can be set again.
+    pub(super) fn reserved_through(&self) -> Id {
+        self.skips_through().max(self.dead().keys().next_back().copied().unwrap_or(Id::MIN))
+    }
+
+    /// The highest ID that the group can remember without an entry in the log.
+    #[inline]
+    pub(super) fn last_known(&self) -> Id {
         let copies = [self.dead().keys().next_back(), self.recovery.revived.keys().next_back()];
         copies.into_iter().flatten().copied().chain(self.pending.last_id()).max().unwrap_or(Id::MIN)
     }

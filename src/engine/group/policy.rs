@@ -48,6 +48,11 @@ impl Policy {
         self.lease_ms > 0
     }
 
+    #[inline]
+    pub fn has_pending_limit(&self) -> bool {
+        self.max_pending > 0
+    }
+
     pub fn check(&self) -> Result<(), BadPolicy> {
         if self.backoff_min_ms > self.backoff_max_ms {
             return Err(BadPolicy::BackoffReversed);

@@ -1,6 +1,6 @@
 //! Everything a group has beyond a native one: its policy, lanes, dead letters and failure reasons.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::order::Order;
@@ -29,6 +29,8 @@ pub(super) struct Recovery {
     pub revived: BTreeMap<Id, OwnedFields>,
     /// The last `REASON` given for each pending entry that has one.
     pub reasons: BTreeMap<Id, Arc<[u8]>>,
+    /// Under `MAXPENDING`, the running deliveries whose entries are gone.
+    pub bodiless: BTreeSet<Id>,
     /// Names and values in `dead` and `revived`.
     pub copy_bytes: u64,
 }
@@ -41,6 +43,7 @@ impl Vacant for Recovery {
             dead: BTreeMap::new(),
             revived: BTreeMap::new(),
             reasons: BTreeMap::new(),
+            bodiless: BTreeSet::new(),
             copy_bytes: 0,
         };
         &VACANT
@@ -60,6 +63,7 @@ impl Recovery {
 
     pub fn add_revived(&mut self, id: Id, fields: OwnedFields) {
         self.take_revived(id);
+        self.bodiless.remove(&id);
         self.copy_bytes += fields.get().size();
         self.revived.insert(id, fields);
     }
@@ -72,10 +76,11 @@ impl Recovery {
     /// Lets go of entries that are no longer pending. With a lane, there is only one.
     #[inline]
     pub fn settle(&mut self, ids: &[Id], lane: Option<Slot>) {
-        if !self.revived.is_empty() || !self.reasons.is_empty() {
+        if !self.revived.is_empty() || !self.reasons.is_empty() || !self.bodiless.is_empty() {
             for id in ids {
                 self.take_revived(*id);
                 self.reasons.remove(id);
+                self.bodiless.remove(id);
             }
         }
         if let Some((order, lane)) = self.order.as_mut().zip(lane) {
@@ -89,6 +94,7 @@ impl Recovery {
             + memory::tree::<(Id, DeadLetter)>(self.dead.len())
             + memory::tree::<(Id, OwnedFields)>(self.revived.len())
             + memory::tree::<(Id, Arc<[u8]>)>(self.reasons.len())
+            + memory::tree::<Id>(self.bodiless.len())
             + (self.dead.len() + self.revived.len() + self.reasons.len()) * PREFIXES_AND_REASON
             + self.copy_bytes as usize
     }

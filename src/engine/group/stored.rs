@@ -157,7 +157,7 @@ impl Group {
                 self.watch(Some(slot));
             }
             Stored::Records { ref owners, ref values, ref records } => {
-                self.restore_records(owners, values, records)?
+                self.restore_records(owners, values, records, entries)?
             }
             Stored::Held { id, value, copy } => {
                 let is_readable = copy.is_some() || (id <= self.cursor && entries.find(id));
@@ -190,7 +190,13 @@ impl Group {
         Ok(())
     }
 
-    fn restore_records(&mut self, owners: &[&[u8]], values: &[&[u8]], bytes: &[u8]) -> Result<(), Corrupt> {
+    fn restore_records(
+        &mut self,
+        owners: &[&[u8]],
+        values: &[&[u8]],
+        bytes: &[u8],
+        entries: &mut Cursor,
+    ) -> Result<(), Corrupt> {
         let slots: Option<Vec<Slot>> = owners.iter().map(|name| self.consumers.find(name)).collect();
         let slots = slots.ok_or(Corrupt("a pending entry's consumer is unknown"))?;
         let (order, mut distinct) = (self.recovery.order.as_ref(), HashSet::new());
@@ -221,6 +227,7 @@ impl Group {
             record.lane = record.lane.and_then(|number| self.order_mut()?.take(values[number as usize]));
         }
         self.pending.extend(&records);
+        self.review_bodies(records.iter().map(|record| record.id), entries);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Appends, now and scheduled.
 
-use super::{References, Trim, Txn};
+use super::{References, Reservation, Trim, Txn};
 use crate::engine::dedup::Memo;
 use crate::engine::effect::Effect;
 use crate::engine::fields::{Batch, Fields};
@@ -28,12 +28,15 @@ pub struct Append<'a> {
     /// A producer and its token for this append.
     pub identity: Option<(&'a [u8], &'a [u8])>,
     pub trim: Option<Trim>,
+    /// For an append that a primary has accepted already.
+    pub may_take_reserved_id: bool,
 }
 
 /// Why nothing was appended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
     IdTooSmall,
+    IdReserved(Reservation),
     IdsExhausted,
     Conflict {
         last_id: Id,
@@ -65,8 +68,7 @@ pub enum Refusal {
 
 impl Stream {
     #[inline]
-    pub(super) fn next_id(&self, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
-        let last = self.marks.last_id;
+    pub(super) fn id_after(&self, last: Id, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
         let next = last.next().ok_or(Refusal::IdsExhausted)?;
         match choice {
             IdChoice::Automatic if self.settings().counts_ids => {
@@ -98,7 +100,10 @@ impl Txn<'_> {
         if append.if_last.is_some_and(|expected| expected != last_id) {
             return Err(Refusal::Conflict { last_id });
         }
-        let first = self.stream.next_id(append.id, self.now)?;
+        let first = match append.may_take_reserved_id {
+            true => self.stream.id_after(last_id, append.id, self.now)?,
+            false => self.stream.next_id(append.id, self.now)?,
+        };
         let last = self.stream.batch_id(first, count - 1).ok_or(Refusal::IdsExhausted)?;
         if self.stream.settings().has_limits() {
             let spare = self.check_limits(append, first, count)?;

@@ -5,11 +5,13 @@ mod append;
 mod catch_up;
 mod limits;
 mod read;
+mod reserved;
 mod trim;
 
 pub use self::append::{Append, IdChoice, Refusal};
 pub use self::catch_up::IsBlocked;
 pub use self::read::{Delivery, NewRead};
+pub use self::reserved::Reservation;
 pub use self::trim::{References, Steps, Threshold, Trim};
 use super::effect::Effect;
 use super::group::{Change, Group};

@@ -1,0 +1,56 @@
+//! `MAXPENDING`: the room that running deliveries leave for new ones.
+//!
+//! A delivery whose entry has gone takes no room. The group lists those as they come about, so that a read need not
+//! look for them. The list follows from the logical state, and is neither stored nor replicated.
+
+use std::ops::RangeInclusive;
+
+use super::Group;
+use crate::engine::id::Id;
+use crate::engine::log::Cursor;
+
+impl Group {
+    /// How many more new entries `MAXPENDING` allows.
+    #[inline]
+    pub fn room(&self) -> u64 {
+        match self.policy().max_pending {
+            0 => u64::MAX,
+            most => most.saturating_sub(self.pending.busy() - self.recovery.bodiless.len() as u64),
+        }
+    }
+
+    /// Takes note that an entry is leaving the log while its delivery runs.
+    pub(super) fn note_bodiless(&mut self, id: Id) {
+        if self.policy().has_pending_limit() {
+            self.recovery.edit().bodiless.insert(id);
+        }
+    }
+
+    /// Brings the list up to date for IDs whose deliveries may have begun or ended.
+    pub(super) fn review_bodies(&mut self, ids: impl IntoIterator<Item = Id>, entries: &mut Cursor) {
+        if !self.policy().has_pending_limit() {
+            return;
+        }
+        for id in ids {
+            if !self.has_body(id, entries) && self.pending.get(id).is_some_and(|record| record.is_busy()) {
+                self.note_bodiless(id);
+            } else {
+                self.recovery.edit().bodiless.remove(&id);
+            }
+        }
+    }
+
+    /// Builds or drops the list, as `MAXPENDING` is turned on or off.
+    pub(super) fn relist_bodiless(&mut self, entries: &mut Cursor) {
+        let records =
+            self.policy().has_pending_limit().then(|| self.pending.from(Id::MIN)).into_iter().flatten();
+        let bodiless = records.filter(|record| record.is_busy() && !self.has_body(record.id, entries));
+        self.recovery.edit().bodiless = bodiless.map(|record| record.id).collect();
+    }
+
+    /// Takes note of new entries under IDs that may still be pending.
+    pub(in crate::engine) fn ids_reused(&mut self, ids: RangeInclusive<Id>, entries: &mut Cursor) {
+        let listed: Vec<Id> = self.recovery.bodiless.range(ids).copied().collect();
+        self.review_bodies(listed, entries);
+    }
+}
