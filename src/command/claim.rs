@@ -6,22 +6,18 @@ use super::error::{Error, Outcome, require};
 use super::settings::check_cursor;
 use crate::engine::group::{Assignment, Change, Recount};
 use crate::engine::id::{Id, Speller};
-use crate::engine::pending::Record;
-use crate::engine::plan::{Delivery, Txn};
+use crate::engine::plan::{Claim, Delivery, Txn, ascending_runs};
 
 const DEFAULT_AUTOCLAIM_COUNT: u64 = 100;
-/// `AUTOCLAIM` looks at this many records for each one it may claim.
-const ATTEMPTS_PER_CLAIM: u64 = 10;
 /// Each run of ascending IDs repeats the group's and the consumer's names in the replicated record.
 const MOST_REPEATED_NAME_BYTES: usize = 64 << 20;
 
-struct Claim<'a> {
-    how: Assignment<'a>,
-    just_id: bool,
-    last_id: Option<Id>,
-}
-
-fn parse_claim<'a>(mut args: Args, mut how: Assignment<'a>) -> Outcome<Claim<'a>> {
+/// Returns the claim, and its `LASTID`.
+fn parse_claim<'a>(
+    mut args: Args,
+    mut how: Assignment<'a>,
+    min_idle_ms: u64,
+) -> Outcome<(Claim<'a>, Option<Id>)> {
     let (mut just_id, mut last_id, mut retry_count, now) = (false, None, -1, how.at as i64);
     while !args.is_empty() {
         // A time in the future, or before the epoch, stands for now.
@@ -49,7 +45,7 @@ fn parse_claim<'a>(mut args: Args, mut how: Assignment<'a>) -> Outcome<Claim<'a>
         Err(_) if just_id => Recount::Keep,
         Err(_) => Recount::Increment,
     };
-    Ok(Claim { how, just_id, last_id })
+    Ok((Claim { how, min_idle_ms, just_id }, last_id))
 }
 
 pub fn claim(call: &Call) -> Outcome {
@@ -58,12 +54,10 @@ pub fn claim(call: &Call) -> Outcome {
             args::number_or(call.args[4], "ERR Invalid min-idle-time argument for XCLAIM")?.max(0) as u64;
         let ids: IdList = call.args[5..].iter().map_while(|word| args::id(word).ok()).collect();
         let to = Delivery { group: name, consumer: call.args[3] };
-        let Claim { how, just_id, last_id } =
-            parse_claim(Args(&call.args[5 + ids.len()..]), to.assignment(txn.now()))?;
-        // No run repeats an ID, so each can be planned as one batch.
-        let runs = ids.chunk_by(|one, next| one < next);
+        let (claim, last_id) =
+            parse_claim(Args(&call.args[5 + ids.len()..]), to.assignment(txn.now()), min_idle_ms)?;
         require(
-            runs.clone().skip(1).count().saturating_mul(name.len() + how.consumer.len())
+            ascending_runs(&ids).skip(1).count().saturating_mul(name.len() + to.consumer.len())
                 <= MOST_REPEATED_NAME_BYTES,
             "ERR too many IDs are out of order for names this long: send them in ascending order",
         )?;
@@ -71,20 +65,8 @@ pub fn claim(call: &Call) -> Outcome {
             check_cursor(txn.stream(), name, cursor, false)?;
             txn.change(name, Change::RaiseCursor { cursor });
         }
-        for run in runs {
-            let (group, mut entries) = (txn.group(name), txn.stream().log().cursor());
-            let candidate = |&id: &Id| match group.pending().get(id) {
-                Some(record) => (record.has_idled(min_idle_ms, how.at) || !group.has_body(id, &mut entries))
-                    .then_some(record),
-                None => how.force.then_some(Record { id, ..Record::default() }),
-            };
-            let mut records: Vec<Record> = run.iter().filter_map(candidate).collect();
-            drop(entries);
-            txn.weed(name, &mut records, how.recount);
-            txn.assign(name, how, &records);
-        }
-        txn.change(name, Change::Seen { consumer: how.consumer, at: how.at });
-        reply_claimed(call, txn, name, just_id);
+        txn.claim(name, &claim, &ids);
+        reply_claimed(call, txn, name, claim.just_id);
         Ok(())
     })
 }
@@ -121,35 +103,11 @@ pub fn autoclaim(call: &Call) -> Outcome {
         if just_id {
             how.recount = Recount::Keep;
         }
-        let (mut records, mut next) = idle_records(txn, name, start, min_idle_ms, most);
-        if !just_id && let Some(lone) = records.iter().position(|it| txn.group(name).comes_alone(it)) {
-            next = records.get(lone.max(1)).map_or(next, |left| left.id);
-            records.truncate(lone.max(1));
-        }
-        let gone = txn.weed(name, &mut records, how.recount);
-        txn.assign(name, how, &records);
-        txn.change(name, Change::Seen { consumer: how.consumer, at: how.at });
+        let (next, gone) = txn.claim_idle(name, &Claim { how, min_idle_ms, just_id }, start, most);
         call.reply.array(3);
         call.reply.id(next);
         reply_claimed(call, txn, name, just_id);
         call.reply.ids(&gone);
         Ok(())
     })
-}
-
-/// Up to `most` records from `start` on that are idle enough or have lost their entries, and where to go on.
-fn idle_records(txn: &Txn, name: &[u8], start: Id, min_idle_ms: u64, most: u64) -> (Vec<Record>, Id) {
-    let (group, now, mut entries) = (txn.group(name), txn.now(), txn.stream().log().cursor());
-    let mut records = group.pending().from(start);
-    let is_taken = |record: &Record| {
-        (record.has_idled(min_idle_ms, now) && !record.is_in_backoff(now))
-            || !group.has_body(record.id, &mut entries)
-    };
-    let taken = records
-        .by_ref()
-        .take((most * ATTEMPTS_PER_CLAIM) as usize)
-        .filter(is_taken)
-        .take(most as usize)
-        .collect();
-    (taken, records.next().map_or(Id::MIN, |record| record.id))
 }

@@ -123,13 +123,10 @@ pub fn create_consumer(call: &Call) -> Outcome {
 pub fn delete_consumer(call: &Call) -> Outcome {
     let consumer = call.args[4];
     let held = in_group(call, |txn, name| {
-        let group = txn.group(name);
-        let held = group.consumers().find(consumer).map_or(0, |slot| group.pending().held_by(slot));
-        if !group.policy().has_lease() {
+        if !txn.group(name).policy().has_lease() {
             call.allow_verbatim();
         }
-        txn.change(name, Change::RemoveConsumer { consumer, at: txn.now() });
-        Ok(held)
+        Ok(txn.delete_consumer(name, consumer))
     })?;
     call.reply.count(held);
     Ok(())

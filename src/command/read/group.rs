@@ -9,7 +9,7 @@ use crate::engine::fields::Fields;
 use crate::engine::group::{Admit, Change, Group};
 use crate::engine::id::{Id, Speller};
 use crate::engine::pending::Record;
-use crate::engine::plan::{Delivery, NewRead, Txn};
+use crate::engine::plan::{Delivery, HistoryRead, NewRead, Txn};
 
 struct GroupRead<'a> {
     call: &'a Call<'a>,
@@ -24,25 +24,30 @@ pub fn readgroup(call: &Call) -> Outcome {
     if keys.len() > 1 {
         keys.clone().try_for_each(|key| call.write(key, |txn, _| read.check(txn, key).map(drop)))?;
         let is_lone = |key| {
-            call.write(key, |txn, _| {
-                Ok(read.check(txn, key)? == Position::New && txn.has_lone_entry(to.group))
+            call.write(key, |txn, _| match read.check(txn, key)? {
+                Position::After(after) => Ok(txn.has_lone_history(to, after)),
+                _ => Ok(txn.has_lone_entry(to.group, request.claim_idle_ms)),
             })
         };
+        // An entry that must come alone goes first, or a busy stream before it would keep it waiting for ever.
         if let Some(key) = keys.clone().find(|&key| is_lone(key) == Ok(true)) {
             keys = key..key + 1;
         }
     }
     let mut streams = Streams::new(call.reply, &request);
     for key in keys {
-        let served = call.write(key, |txn, _| {
+        let is_complete = call.write(key, |txn, _| {
             let position = read.check(txn, key)?;
             read.acknowledge(txn)?;
             read.serve(txn, &mut streams, call.args[key], position);
-            Ok(())
+            Ok(key + 1 < request.keys.end && txn.has_delivered_lone(to.group))
         });
+        if is_complete == Ok(true) {
+            break;
+        }
         // With several keys the reply may have begun, and only another module could have changed one since the check.
         if request.keys.len() == 1 {
-            served?;
+            is_complete?;
         }
     }
     let wants = || request.keys.clone().map(|key| (key, request.delivery_wanted(to))).collect();
@@ -87,7 +92,7 @@ impl GroupRead<'_> {
 
     #[inline]
     fn serve(&self, txn: &mut Txn, streams: &mut Streams, key: &[u8], position: Position) {
-        let (request, most) = (self.request, streams.room());
+        let (request, most, has_company) = (self.request, streams.room(), streams.has_entries());
         let has_meta = request.with_meta || (request.claim_idle_ms.is_some() && position == Position::New);
         let now = txn.now();
         let mut metered = streams.meter.as_mut().map(|meter| {
@@ -97,7 +102,7 @@ impl GroupRead<'_> {
         });
         let admit = metered.as_mut().map(|admit| admit as Admit);
         if let Position::After(after) = position {
-            let listed = txn.read_history(self.to, after, most, admit);
+            let listed = txn.read_history(self.to, HistoryRead { after, most, has_company }, admit);
             let is_shown = most > 0 && streams.meter.as_ref().is_none_or(|meter| meter.admits_empty(key));
             if is_shown || !listed.is_empty() {
                 streams.begin(key, listed.len() as u64);
@@ -106,7 +111,7 @@ impl GroupRead<'_> {
         } else {
             let before = txn.read_new(
                 self.to,
-                NewRead { most, noack: request.noack, claim_idle_ms: request.claim_idle_ms },
+                NewRead { most, noack: request.noack, claim_idle_ms: request.claim_idle_ms, has_company },
                 admit,
             );
             if !txn.delivered().is_empty() {

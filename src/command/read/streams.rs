@@ -11,6 +11,7 @@ pub struct Streams<'a> {
     keys: usize,
     opened: Option<Shape>,
     served: usize,
+    has_entries: bool,
     per_stream: u64,
     count_left: u64,
     pub meter: Option<Meter>,
@@ -22,12 +23,25 @@ impl<'a> Streams<'a> {
             request.max_size.map(|most| Meter { most, is_resp3: reply.is_resp3(), ..Meter::default() });
         let (per_stream, count_left) =
             (request.count.unwrap_or(u64::MAX), request.max_count.unwrap_or(u64::MAX));
-        Streams { reply, keys: request.keys.len(), opened: None, served: 0, per_stream, count_left, meter }
+        Streams {
+            reply,
+            keys: request.keys.len(),
+            opened: None,
+            served: 0,
+            has_entries: false,
+            per_stream,
+            count_left,
+            meter,
+        }
     }
 
     /// How many entries the next stream may add.
     pub fn room(&self) -> u64 {
         self.per_stream.min(self.count_left).min(self.meter.as_ref().map_or(u64::MAX, Meter::room))
+    }
+
+    pub fn has_entries(&self) -> bool {
+        self.has_entries
     }
 
     /// Starts a stream's part, to be followed by the array of its `count` entries.
@@ -42,6 +56,7 @@ impl<'a> Streams<'a> {
         }
         self.reply.bulk(key);
         self.served += 1;
+        self.has_entries |= count > 0;
         self.count_left -= count;
         if let Some(meter) = &mut self.meter {
             meter.end_stream(key);

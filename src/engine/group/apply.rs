@@ -146,7 +146,7 @@ impl Group {
                 continue;
             }
             if is_ordered {
-                let Some(lane) = self.enter_lane(id, &mut entries, true) else { continue };
+                let Some(lane) = self.enter_lane(id, &mut entries) else { continue };
                 self.put(Record { id, lane, ..fresh });
             }
             scene.report.delivered.push(id);
@@ -180,16 +180,16 @@ impl Group {
         }
     }
 
-    /// Takes the turn for the entry under the cursor. Returns its lane, if it has one, or nothing if it must wait.
+    /// Takes the turn for the entry under the cursor. Returns its lane, if it has one, or holds it if it must wait.
     #[inline]
-    fn enter_lane(&mut self, id: Id, entries: &mut Cursor, hold: bool) -> Option<Option<Slot>> {
+    fn enter_lane(&mut self, id: Id, entries: &mut Cursor) -> Option<Option<Slot>> {
         let Some(recovery) = self.recovery.edited_mut() else { return Some(None) };
         let (Some(field), Some(order)) = (&recovery.policy.order_by, &mut recovery.order) else {
             return Some(None);
         };
         let Some(value) = entries.fields().value(field) else { return Some(None) };
         let lane = order.take(value);
-        if lane.is_none() && hold {
+        if lane.is_none() {
             order.hold(id, value);
         }
         lane.map(Some)
@@ -205,8 +205,8 @@ impl Group {
         entries: &mut Cursor,
     ) -> Option<Record> {
         self.pending.get(id).or_else(|| {
-            (force && !self.skips(id) && entries.find(id)).then_some(())?;
-            Some(Record { id, deliveries, lane: self.enter_lane(id, entries, false)?, ..Record::default() })
+            (force && self.may_force(id, entries)).then_some(())?;
+            Some(Record { id, deliveries, lane: self.enter_lane(id, entries)?, ..Record::default() })
         })
     }
 
@@ -219,12 +219,7 @@ impl Group {
             let Some(old) = self.record_or_forced(id, how.force, forced_deliveries, entries) else {
                 continue;
             };
-            let deliveries = match how.recount {
-                Recount::Keep => old.deliveries,
-                Recount::Increment => old.deliveries + 1,
-                Recount::Set { deliveries } => deliveries,
-            };
-            let deliveries = deliveries.min(Record::MAX_DELIVERIES);
+            let deliveries = how.recount.after(old.deliveries).min(Record::MAX_DELIVERIES);
             self.put(Record { owner: Some(owner), is_waiting: false, delivered_at, deliveries, due, ..old });
             self.counters.redelivered =
                 self.counters.redelivered.saturating_add((how.recount != Recount::Keep).into());

@@ -58,6 +58,18 @@ format_enum! {
     }
 }
 
+impl Recount {
+    /// The delivery count of an entry that had this one.
+    #[inline]
+    pub fn after(self, deliveries: u64) -> u64 {
+        match self {
+            Recount::Keep => deliveries,
+            Recount::Increment => deliveries + 1,
+            Recount::Set { deliveries } => deliveries,
+        }
+    }
+}
+
 format_struct! {
     #[derive(Copy)]
     pub struct Nack<'a> {

@@ -104,9 +104,15 @@ impl Group {
         )
     }
 
-    /// Whether a history read or `AUTOCLAIM` must give an entry no company, since it may be what kills workers.
-    pub fn comes_alone(&self, record: &Record) -> bool {
-        record.is_waiting && self.policy().is_last_chance(record.deliveries)
+    /// Whether `FORCE` can make an entry pending that is not.
+    pub fn may_force(&self, id: Id, entries: &mut Cursor) -> bool {
+        let is_out_of_turn = |entries: &mut Cursor| {
+            let ordering = self.recovery.order.as_ref().zip(self.policy().order_by.as_ref());
+            ordering.is_some_and(|(order, field)| {
+                entries.fields().value(field).is_some_and(|value| order.is_in_use(value))
+            })
+        };
+        !self.skips(id) && entries.find(id) && !is_out_of_turn(entries)
     }
 
     #[inline]

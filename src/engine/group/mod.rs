@@ -97,6 +97,11 @@ impl Group {
         &self.recovery.dead
     }
 
+    /// Whether a `REASON` has been given for a pending entry.
+    pub fn has_reason(&self, id: Id) -> bool {
+        self.recovery.reasons.contains_key(&id)
+    }
+
     pub fn held_count(&self) -> u64 {
         self.recovery.order.as_ref().map_or(0, |order| order.held_count())
     }

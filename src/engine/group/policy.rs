@@ -85,8 +85,21 @@ impl Policy {
         self.max_deliver > 0 && deliveries >= self.max_deliver
     }
 
-    /// Whether an entry has failed before, and its next delivery is its last.
+    /// Whether an entry's `number`-th delivery must have no company: it is the last, and the entry may be what has
+    /// killed a worker before.
+    #[inline]
+    pub fn comes_alone(&self, number: u64) -> bool {
+        number > 1 && self.is_spent(number)
+    }
+
+    /// Whether an entry delivered this often has one delivery left, which comes alone.
+    #[inline]
     pub fn is_last_chance(&self, deliveries: u64) -> bool {
-        deliveries > 0 && deliveries + 1 == self.max_deliver
+        !self.is_spent(deliveries) && self.comes_alone(deliveries + 1)
+    }
+
+    /// Whether a pause stops claims and history reads too. Without a lease they use nothing up.
+    pub fn stops_redelivery(&self) -> bool {
+        self.is_paused && self.has_lease()
     }
 }

@@ -70,10 +70,15 @@ impl Record {
         }
     }
 
-    /// Whether a consumer is at work on it, and so it counts against `MAXPENDING`.
+    /// Whether a consumer is at work on it.
     #[inline]
     pub fn is_busy(&self) -> bool {
         self.owner.is_some() && !self.is_waiting
+    }
+
+    /// Under a lease, whether its last delivery ran out of time. Every other failure takes the owner away.
+    pub fn has_lease_expired(&self, now: u64) -> bool {
+        self.owner.is_some() && (self.is_waiting || self.due <= now)
     }
 
     pub fn is_in_backoff(&self, now: u64) -> bool {

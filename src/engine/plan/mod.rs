@@ -2,7 +2,10 @@
 //! A plan that can fail does so before its first commit.
 
 mod append;
+mod burial;
 mod catch_up;
+mod claim;
+mod history;
 mod limits;
 mod read;
 mod reserved;
@@ -10,6 +13,8 @@ mod trim;
 
 pub use self::append::{Append, IdChoice, Refusal};
 pub use self::catch_up::IsBlocked;
+pub use self::claim::{Claim, ascending_runs};
+pub use self::history::HistoryRead;
 pub use self::read::{Delivery, NewRead};
 pub use self::reserved::Reservation;
 pub use self::trim::{References, Steps, Threshold, Trim};

@@ -1,8 +1,7 @@
-//! Group reads and claims.
+//! Group reads of `>`.
 
 use super::Txn;
-use crate::engine::group::{Admit, Advance, Assignment, Change, Recount, Verdict};
-use crate::engine::id::Id;
+use crate::engine::group::{Admit, Advance, Assignment, Change, Recount};
 use crate::engine::pending::Record;
 
 /// How many pending records a read looks at first, when any of them may cut it short.
@@ -21,6 +20,8 @@ pub struct NewRead {
     pub most: u64,
     pub noack: bool,
     pub claim_idle_ms: Option<u64>,
+    /// The reply has entries already, from another stream.
+    pub has_company: bool,
 }
 
 impl<'a> Delivery<'a> {
@@ -64,15 +65,22 @@ impl Txn<'_> {
     }
 
     /// Whether a read of `>` would get one entry on its last chance, and nothing else.
-    pub fn has_lone_entry(&mut self, name: &[u8]) -> bool {
-        let due =
-            if self.group(name).policy().is_paused { Vec::new() } else { self.deliverable_again(name, 1) };
-        due.first().is_some_and(|record| self.group(name).policy().is_last_chance(record.deliveries))
+    pub fn has_lone_entry(&mut self, name: &[u8], claim_idle_ms: Option<u64>) -> bool {
+        let policy = self.group(name).policy();
+        let read = NewRead { most: 1, noack: false, claim_idle_ms, has_company: false };
+        !policy.is_paused && policy.max_deliver > 0 && !self.choose_again(name, read).1
+    }
+
+    /// Whether an entry has been delivered that nothing may follow.
+    pub fn has_delivered_lone(&self, name: &[u8]) -> bool {
+        let (group, &[id]) = (self.group(name), self.delivered()) else { return false };
+        group.pending().get(id).is_some_and(|record| group.policy().comes_alone(record.deliveries))
     }
 
     /// The pending entries for a read of `>`, and whether new ones may follow them.
     fn choose_again(&mut self, name: &[u8], read: NewRead) -> (Vec<Record>, bool) {
-        let mut again = self.deliverable_again(name, read.most);
+        let mut again =
+            self.until_deliverable(name, read.most, |txn, most| txn.group(name).due_again(txn.now, most));
         let due = again.len();
         if let Some(idle_ms) = read.claim_idle_ms {
             let claimable =
@@ -81,14 +89,10 @@ impl Txn<'_> {
         }
         let policy = self.group(name).policy();
         let lone = again.iter().position(|record| policy.is_last_chance(record.deliveries));
-        again.truncate(lone.map_or(usize::MAX, |position| position.max(1)));
+        again.truncate(lone.map_or(usize::MAX, |position| position.max(usize::from(!read.has_company))));
         let due = due.min(again.len());
         again[..due].sort_unstable_by_key(|record| record.id);
         (again, lone.is_none())
-    }
-
-    fn deliverable_again(&mut self, name: &[u8], most: u64) -> Vec<Record> {
-        self.until_deliverable(name, most, |txn, most| txn.group(name).due_again(txn.now, most))
     }
 
     /// Picks up to `most` records that can be delivered, ending with the first on its last chance. Those on the way
@@ -117,31 +121,6 @@ impl Txn<'_> {
         Vec::new()
     }
 
-    /// Keeps the records that can be delivered. Of the others, it forgets those whose entries are gone, whose IDs it
-    /// returns, and buries those that are spent.
-    pub fn weed(&mut self, name: &[u8], records: &mut Vec<Record>, recount: Recount) -> Vec<Id> {
-        let (mut gone, mut spent) = (Vec::new(), Vec::new());
-        if records.is_empty() {
-            return gone;
-        }
-        let (group, mut entries) = (self.group(name), self.stream.log().cursor());
-        records.retain(|record| {
-            let verdict = group.verdict(record, recount, self.now, &mut entries);
-            match verdict {
-                Verdict::Gone => gone.push(record.id),
-                Verdict::Spent => spent.push(record.id),
-                Verdict::Deliver | Verdict::NotYet => {}
-            }
-            verdict == Verdict::Deliver
-        });
-        drop(entries);
-        if !gone.is_empty() || !spent.is_empty() {
-            self.change(name, Change::Forget { ids: gone[..].into() });
-            self.change(name, Change::Bury { at: self.now, ids: spent.into() });
-        }
-        gone
-    }
-
     /// Cuts the records off at the first that the reply has no room for. Says whether all fit.
     fn keep_admitted(&self, name: &[u8], records: &mut Vec<Record>, admit: &mut Option<Admit>) -> bool {
         let Some(admit) = admit else { return true };
@@ -152,50 +131,9 @@ impl Txn<'_> {
         refused.inspect(|&position| records.truncate(position)).is_none()
     }
 
-    pub fn assign(&mut self, name: &[u8], how: Assignment, records: &[Record]) {
+    pub(super) fn assign(&mut self, name: &[u8], how: Assignment, records: &[Record]) {
         if !records.is_empty() {
             self.change(name, Change::Assign { how, ids: records.iter().map(|record| record.id).collect() });
         }
-    }
-
-    /// Delivers a consumer's own pending entries above `after` again, and returns the records they had before. Those
-    /// whose entries are gone are listed too, and left as they are.
-    pub fn read_history(
-        &mut self,
-        to: Delivery,
-        after: Id,
-        most: u64,
-        mut admit: Option<Admit>,
-    ) -> Vec<Record> {
-        let (at, Delivery { group: name, consumer }) = (self.now, to);
-        let (group, mut entries) = (self.group(name), self.stream.log().cursor());
-        let (mut listed, mut delivered, mut spent) = (Vec::new(), Vec::new(), Vec::new());
-        let start = group.consumers().find(consumer).zip(after.next());
-        for record in start.into_iter().flat_map(|(owner, start)| group.pending().owned_from(owner, start)) {
-            if listed.len() as u64 == most || delivered.last().is_some_and(|last| group.comes_alone(last)) {
-                break;
-            }
-            match group.verdict(&record, Recount::Increment, at, &mut entries) {
-                Verdict::NotYet => {}
-                Verdict::Spent => spent.push(record.id),
-                Verdict::Deliver if group.comes_alone(&record) && !listed.is_empty() => break,
-                _ if admit.as_mut().is_some_and(|admit| {
-                    !admit(group, record.id, group.body(record.id, &mut entries), Some(&record))
-                }) =>
-                {
-                    break;
-                }
-                Verdict::Gone => listed.push(record),
-                Verdict::Deliver => {
-                    listed.push(record);
-                    delivered.push(record);
-                }
-            }
-        }
-        drop(entries);
-        self.change(name, Change::Bury { at, ids: spent.into() });
-        self.assign(name, Assignment { is_reread: true, ..to.assignment(at) }, &delivered);
-        self.change(name, Change::Seen { consumer, at });
-        listed
     }
 }
