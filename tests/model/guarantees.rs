@@ -14,8 +14,11 @@ const WORKERS: u64 = 6;
 struct Ledger {
     lease_ms: u64,
     max_deliver: usize,
+    max_pending: u64,
+    max_held: u64,
+    is_paused: bool,
     deliveries: BTreeMap<u64, usize>,
-    /// The holder, and when its lease ends.
+    /// The holder, and when its lease ends. After a `NACK` the holder is 0.
     leases: BTreeMap<u64, (u64, u64)>,
     /// Acknowledged or dead.
     settled: BTreeSet<u64>,
@@ -70,7 +73,8 @@ impl<'a> Shop<'a> {
             0..=24 => self.append(),
             25..=49 => self.read(group, worker, ">"),
             50..=53 => self.read(group, worker, "0"),
-            54..=78 => self.finish(group, worker),
+            54..=56 => self.claim(group, worker),
+            57..=78 => self.finish(group, worker),
             79..=81 => _ = self.ledgers[group].in_hand.remove(&worker),
             82..=83 => self.change_policy(group),
             84 => {
@@ -104,7 +108,15 @@ impl<'a> Shop<'a> {
         let (backoff, pending, held) = (dice.roll(0..=30), dice.roll(0..=9), dice.roll(0..=9));
         let policy = format!("LEASE {lease_ms} BACKOFF {backoff} 99 MAXPENDING {pending} MAXHELD {held}");
         self.deployment.write(&format!("XS.GROUP CFGSET s {} {policy}", GROUPS[group])).is("+OK");
-        self.ledgers[group].lease_ms = lease_ms;
+        let ledger = &mut self.ledgers[group];
+        (ledger.lease_ms, ledger.max_pending, ledger.max_held) = (lease_ms, pending, held);
+        self.pause(group, dice.one_in(4));
+    }
+
+    fn pause(&mut self, group: usize, is_paused: bool) {
+        let word = if is_paused { "YES" } else { "NO" };
+        self.deployment.write(&format!("XS.GROUP CFGSET s {} PAUSE {word}", GROUPS[group])).is("+OK");
+        self.ledgers[group].is_paused = is_paused;
     }
 
     fn read(&mut self, group: usize, worker: u64, from: &str) {
@@ -113,11 +125,49 @@ impl<'a> Shop<'a> {
             GROUPS[group],
             self.dice.size(8)
         );
-        let (reply, now, ledger) =
-            (self.deployment.write(&line), self.deployment.now(), &mut self.ledgers[group]);
+        let reply = self.deployment.write(&line);
         let entries = if reply.is_nil() { &[] } else { reply[0][1].items() };
         let ids =
             numbers(&Reply::Array(entries.iter().filter(|entry| !entry[1].is_nil()).cloned().collect()));
+        if reply.is_nil() {
+            self.check_room(group);
+        }
+        self.receive(group, worker, from, ids);
+    }
+
+    /// A group that gives nothing while it has unread entries must be paused, or at a limit by entries that exist.
+    fn check_room(&self, group: usize) {
+        let (ledger, stats) = (&self.ledgers[group], self.deployment.primary().line("XS.STATS s"));
+        let [lag, held] = ["lag", "held"].map(|name| stats["groups"][group][name].int() as u64);
+        let running = ledger.leases.iter().filter(|(id, lease)| {
+            lease.1 > self.deployment.now() && !ledger.settled.contains(id) && !ledger.lost.contains(id)
+        });
+        let is_at = |count, limit| limit > 0 && count >= limit;
+        assert!(
+            lag == held
+                || ledger.is_paused
+                || is_at(held, ledger.max_held)
+                || is_at(running.count() as u64, ledger.max_pending),
+            "entries were kept back though there was room"
+        );
+    }
+
+    /// Takes over entries of other workers, whether or not their leases have ended.
+    fn claim(&mut self, group: usize, worker: u64) {
+        let (dice, ledger) = (self.dice, &self.ledgers[group]);
+        let start = format!("s {} w{worker} {}", GROUPS[group], dice.size(40));
+        let open = || ledger.leases.keys().filter(|id| !ledger.settled.contains(id));
+        let named: String = (0..6).map(|_| format!(" {}", dice.pick(open()).unwrap_or(&1))).collect();
+        let entries = match dice.one_in(2) {
+            true => self.deployment.write(&format!("XS.CLAIM {start}{named}")),
+            false => self.deployment.write(&format!("XS.AUTOCLAIM {start} 0"))[1].clone(),
+        };
+        self.receive(group, worker, "claim", numbers(&entries));
+    }
+
+    fn receive(&mut self, group: usize, worker: u64, from: &str, ids: Vec<u64>) {
+        let (now, ledger) = (self.deployment.now(), &mut self.ledgers[group]);
+        assert!(!ledger.is_paused || ids.is_empty(), "a paused group delivered {ids:?}");
         for &id in &ids {
             assert!(!ledger.settled.contains(&id) && !ledger.lost.contains(&id), "{id} came back");
             let is_open = |earlier: &u64| !ledger.settled.contains(earlier) && !ledger.lost.contains(earlier);
@@ -127,12 +177,13 @@ impl<'a> Shop<'a> {
             let has_failed = before.is_some_and(|lease| lease.1 <= now);
             match from {
                 ">" => assert!(before.is_none() || has_failed, "{id} was given out during its lease"),
+                "claim" => assert!(before.is_some(), "{id} was claimed before it was delivered"),
                 _ => assert_eq!(before.map(|lease| lease.0), Some(worker), "{id} is another's"),
             }
             let count = *ledger.deliveries.entry(id).and_modify(|count| *count += 1).or_insert(1);
             assert!(count <= ledger.max_deliver, "{id} exceeded MAXDELIVER");
             assert!(
-                !has_failed || count < ledger.max_deliver || ids.len() == 1,
+                count == 1 || count < ledger.max_deliver || ids.len() == 1,
                 "{id} had company on its last chance"
             );
         }
@@ -168,7 +219,15 @@ impl<'a> Shop<'a> {
         let present: BTreeSet<u64> = numbers(&primary.line("XS.RANGE s - +")).into_iter().collect();
         let stats = primary.line("XS.STATS s");
         for ((name, ledger), stats) in GROUPS.iter().zip(&mut self.ledgers).zip(stats["groups"].items()) {
-            ledger.settled.extend(numbers(&primary.line(&format!("XS.DEAD LIST s {name} - +"))));
+            let letters = primary.line(&format!("XS.DEAD LIST s {name} - +"));
+            for (id, letter) in numbers(&letters).into_iter().zip(letters.items()) {
+                ledger.settled.insert(id);
+                letter[4].is(match ledger.leases[&id] {
+                    (0, _) => "nack",
+                    (_, lease_end) if lease_end <= letter[3].int() as u64 => "lease-expired",
+                    _ => "max-deliveries",
+                });
+            }
             let counted = stats["lost"].int() as usize;
             let gone =
                 self.customers.keys().filter(|id| !present.contains(id) && !ledger.settled.contains(id));
@@ -185,6 +244,7 @@ impl<'a> Shop<'a> {
 
     /// With one sound worker and enough time, every entry ends acknowledged, dead or lost.
     fn drain(&mut self) {
+        (0..GROUPS.len()).for_each(|group| self.pause(group, false));
         for _ in 0..10 * self.customers.len() {
             let is_done =
                 |ledger: &Ledger| ledger.settled.union(&ledger.lost).count() == self.customers.len();

@@ -3,7 +3,7 @@
 use xstreams::engine::codec::Packer;
 use xstreams::engine::log::{Pace, Trust};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, Shipment};
 
 #[test]
 fn an_abandoned_entry_dies_on_primary_and_replica() {
@@ -103,4 +103,27 @@ fn lag_counts_once_an_entry_that_is_both_dead_and_pending() {
             "[[name g consumers :1 pending :1 last-delivered-id 0-0 entries-read nil lag :1]]",
         ),
     ]);
+}
+
+#[test]
+fn a_replica_follows_a_primary_that_reuses_ids_but_reuses_none_itself() {
+    let (primary, replica) = (Sandbox::new(1000), Sandbox::new(1000));
+    for line in [
+        "XS.CFGSET s MKSTREAM IDS COUNTER",
+        "XS.GROUP CREATE s g 0 LEASE 10",
+        "XS.ADD s 5 k old",
+        "XS.NACK s g FATAL IDS 1 5 FORCE",
+        "XS.TRIM s MAXLEN 0",
+    ] {
+        assert!(!primary.line(line).is_error());
+    }
+    primary.take_shipments().iter().for_each(|shipment| replica.receive(shipment, true));
+    for line in ["XS.SETID s 1", "XS.ADD s 2 k new"] {
+        let verbatim = Some(line.split(' ').map(Into::into).collect());
+        replica.receive(&Shipment { key: b"s".into(), record: Vec::new(), verbatim }, true);
+    }
+    replica.reload(Trust::None);
+    replica.line("XS.ADD s 5 k new").is("-ERR group 'g' still has 5-0 ...");
+    replica.line("XS.ADD s * k new").is("6-0");
+    assert_eq!(replica.line("XS.RANGE s - +").ids(), ["2-0", "6-0"]);
 }

@@ -4,7 +4,7 @@
 
 use crate::blocking::{add, blocked, delivery, worker};
 use crate::fixture::connected;
-use crate::support::{Client, Reply, Server};
+use crate::support::{Client, Command, Reply, Server};
 use crate::timer::now_ms;
 
 /// A server with an AOF, and a group `g` with a long lease on the stream `s`.
@@ -16,6 +16,13 @@ pub fn with_policy(policy: &str) -> (Server, Client) {
 
 pub fn read(consumer: &str) -> String {
     format!("XS.READGROUP GROUP g {consumer} STREAMS s >")
+}
+
+/// The IDs that a group read gives, from all of its streams.
+pub fn read_ids(client: &mut Client, command: impl Command) -> Vec<String> {
+    let reply = client.ok(command);
+    let streams = if reply.is_nil() { &[] } else { reply.items() };
+    streams.iter().flat_map(|stream| stream[1].ids()).collect()
 }
 
 /// The figures of the first group of the stream `s`.
@@ -73,6 +80,11 @@ fn whatever_makes_an_entry_deliverable_wakes_a_worker() {
         ("MAXPENDING 1", "XS.GROUP CFGSET s g MAXPENDING 2", 2),
         ("MAXPENDING 1", "XS.DELEX s DELREF IDS 1 1-0", 2),
         ("MAXPENDING 1", "XS.TRIM s MINID 2 DELREF", 2),
+        ("MAXPENDING 1", "XS.DEL s 1-0", 2),
+        ("MAXPENDING 1", "XS.TRIM s MINID 2", 2),
+        ("MAXPENDING 1", "XS.CFGSET s MAXLEN 1 ONFULL EVICT", 2),
+        ("MAXPENDING 1 LEASE 0", "XS.DEL s 1-0", 2),
+        ("MAXPENDING 1 LEASE 0", "XS.TRIM s MINID 2", 2),
         ("MAXPENDING 1 MAXDELIVER 1", "XS.EXTEND s g first 10 IDS 1 1-0", 2),
         ("PAUSE YES", "XS.GROUP CFGSET s g PAUSE NO", 1),
     ] {
@@ -122,4 +134,42 @@ fn the_largest_times_saturate() {
     client.check(read("b"), "nil-array");
     client.check("XS.SCHEDULE LIST s", &format!("[[:1 :{most} [a 1]]]"));
     client.check("XS.LEN s", ":2");
+}
+
+#[test]
+fn a_pause_uses_up_no_delivery_and_buries_nothing() {
+    let (_server, mut client) = with_policy("MAXDELIVER 2");
+    client.all_ok([add(1), add(2), add(3), read("a"), add(4)]);
+    // The first entry has failed, the second is on its last delivery, and the third is running.
+    client.all_ok(["XS.EXTEND s g a 0 IDS 1 1-0", "XS.CLAIM s g a 0 2-0", "XS.GROUP CFGSET s g PAUSE YES"]);
+    for (command, reply) in [
+        ("XS.AUTOCLAIM s g b 0 0", "[0-0 [] []]"),
+        ("XS.AUTOCLAIM s g b 0 0 COUNT 1", "[0-0 [] []]"),
+        ("XS.CLAIM s g b 0 1-0 2-0 3-0 4-0 FORCE", "[]"),
+        ("XS.CLAIM s g b 0 4-0 FORCE JUSTID", "[]"),
+        ("XS.CLAIM s g a 0 1-0 3-0 JUSTID RETRYCOUNT 2", "[]"),
+        ("XS.CLAIM s g b 0 1-0 JUSTID", "[]"),
+        ("XS.READGROUP GROUP g a STREAMS s 0", "[[s []]]"),
+        ("XS.READGROUP GROUP g b CLAIM 0 STREAMS s >", "nil-array"),
+        ("XS.AUTOCLAIM s g b 0 0 JUSTID", "[0-0 [2-0 3-0] []]"),
+        ("XS.CLAIM s g a 0 1-0 2-0 JUSTID", "[1-0 2-0]"),
+        ("XS.EXTEND s g b 9000000 IDS 1 3-0", "[:1]"),
+    ] {
+        client.check(command, reply);
+    }
+    figures(&mut client, &["dead", "pending", "redelivered"]).is("[:0 :3 :1]");
+    let pending = client.ok("XS.PENDING s g - + 9");
+    assert_eq!([0, 1, 2].map(|at| pending[at][3].int()), [1, 2, 1]);
+    client.ok("XS.GROUP CFGSET s g PAUSE NO");
+    client.check("XS.READGROUP GROUP g b STREAMS s 0", &delivery(3));
+}
+
+#[test]
+fn a_pause_without_a_lease_stops_only_new_entries() {
+    let (_server, mut client) = with_policy("LEASE 0");
+    client.all_ok([&add(1), &read("a"), &add(2), "XS.GROUP CFGSET s g PAUSE YES"]);
+    client.check(read("a"), "nil-array");
+    client.check("XS.READGROUP GROUP g a STREAMS s 0", &delivery(1));
+    client.check("XS.AUTOCLAIM s g b 0 0", "[0-0 [[1-0 [a 1]]] []]");
+    client.check("XS.CLAIM s g b 0 2-0 FORCE", "[[2-0 [a 2]]]");
 }

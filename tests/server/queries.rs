@@ -31,7 +31,7 @@ fn decimals_compare_exactly_and_nothing_else_compares() {
     let (_server, mut client) = connected("");
     client.ok("XS.CFGSET s MKSTREAM IDS COUNTER");
     client.ok(
-        "XS.MADD s FIELDS 1 n VALUES 9007199254740993 9007199254740992.0 -0 1e3 '' 0.000000000000000000001",
+        "XS.MADD s FIELDS 1 n VALUES 9007199254740993 9007199254740992.0 -0 1e3x '' 0.000000000000000000001",
     );
     client.all_ok(["XS.ADD s * other 1", "XS.ADD s * n x n 5"]);
     for (clause, expected) in [
@@ -48,6 +48,51 @@ fn decimals_compare_exactly_and_nothing_else_compares() {
             expected,
             "{clause}"
         );
+    }
+}
+
+/// Ascending. Each item lists spellings of one number.
+const NUMBERS: [&str; 15] = [
+    "-1e99999999999999999999999999",
+    "-1.5E3 -1500 -0015e+02",
+    "-1.5 -1.50 -.15e1",
+    "-1e-99999999999999999999999999",
+    "0 -0 +0. .0 0e99999999999999999999999999",
+    "1e-99999999999999999999999999",
+    "1e-05 0.00001 10e-6",
+    ".5 0.50 5e-1",
+    "+2 2 2e-0",
+    "5. 5.0 0.005e3",
+    "100 1e2 1.e0000000000000000000000000002",
+    "100.000000000000000000001",
+    "9e99999999999999999999999999",
+    "1e100000000000000000000000000 10e99999999999999999999999999 .1e100000000000000000000000001",
+    "1e100000000000000000000000001",
+];
+
+#[test]
+fn filters_read_numbers_as_programs_print_them() {
+    let (_server, mut client) = connected("");
+    let others = ". - + e5 .e5 1e 1e+ 1e1.5 1.2.3 --1 +-1 0x10 inf nan 1_000 ' 1'";
+    let values = format!("{} {others} ", NUMBERS.join(" "));
+    client.ok(format!("XS.MADD cold FIELDS 1 n VALUES {}", values.repeat(100)));
+    wait_until_compressed(&mut client);
+    client.ok(format!("XS.MADD fresh FIELDS 1 n VALUES {values}"));
+    for (key, copies) in [("fresh", 1), ("cold", 100)] {
+        for (rank, spellings) in NUMBERS.iter().enumerate() {
+            for (operator, expected) in [("<", &NUMBERS[..rank]), (">", &NUMBERS[rank + 1..])] {
+                let expected: String = expected.iter().map(|it| format!("{it} ")).collect();
+                for operand in spellings.split(' ') {
+                    let found = client.ok(format!("XS.SCAN {key} - + WHERE n {operator} {operand}"));
+                    let found: String =
+                        found[1].items().iter().map(|entry| entry[1][1].text() + " ").collect();
+                    assert!(
+                        found == expected.repeat(copies),
+                        "{key}: {operator} {operand} gave {found:.400}"
+                    );
+                }
+            }
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::blocking::{add, with_group};
 use crate::fixture::connected;
-use crate::leases::{figures, read};
+use crate::leases::{figures, read, read_ids, with_policy};
 use crate::support::{Client, wait_until};
 
 fn ids(client: &mut Client) -> Vec<String> {
@@ -84,4 +84,35 @@ fn an_idle_stream_gives_its_memory_back() {
     client.wait_for("XS.LEN s", ":0");
     wait_until("the memory is back", || used(&mut client) < before + (1 << 20));
     assert!(client.ok("MEMORY USAGE s").int() < 1000);
+}
+
+#[test]
+fn evicted_entries_stay_pending_but_do_not_hold_maxpending() {
+    for policy in ["MAXPENDING 2", "MAXPENDING 2 LEASE 0"] {
+        let (_server, mut client) = with_policy(policy);
+        client.all_ok(["XS.CFGSET s MAXLEN 2 ONFULL EVICT", &add(1), &add(2), &read("a"), &add(3), &add(4)]);
+        assert_eq!(read_ids(&mut client, read("b")), ["3-0", "4-0"]);
+        figures(&mut client, &["pending", "lost"]).is("[:4 :2]");
+        client.all_ok(["XS.CFGSET s MAXLEN 0", &add(5), &add(6), "XS.ACK s g 1-0"]);
+        client.check(read("b"), "nil-array");
+        client.all_ok(["XS.DEL s 4-0", "DEBUG RELOAD"]);
+        assert_eq!(read_ids(&mut client, read("b")), ["5-0"]);
+    }
+}
+
+#[test]
+fn maxpending_counts_a_retried_dead_letter_but_nothing_trimmed_before_it_was_set() {
+    let (_server, mut client) = with_policy("");
+    client.all_ok([&add(1), &add(2), &read("a"), "XS.NACK s g FATAL IDS 1 1-0", "XS.DEAD RETRY s g ALL"]);
+    client.all_ok([&read("a"), "XS.TRIM s MAXLEN 0", &add(3), &add(4), "XS.GROUP CFGSET s g MAXPENDING 2"]);
+    assert_eq!(read_ids(&mut client, read("b")), ["3-0"]);
+}
+
+#[test]
+fn a_record_holds_maxpending_again_once_its_id_has_an_entry_again() {
+    let (_server, mut client) = with_policy("MAXPENDING 1 LEASE 0");
+    client.all_ok([&add(1), &read("a"), "XS.TRIM s MAXLEN 0", "XS.SETID s 0", &add(1), &add(2)]);
+    client.check(read("b"), "nil-array");
+    client.ok("XS.ACK s g 1-0");
+    assert_eq!(read_ids(&mut client, read("b")), ["2-0"]);
 }

@@ -1,4 +1,4 @@
-//! One group: deliveries, their failures, claims and dead letters.
+//! One group: deliveries, their failures and dead letters.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 use xstreams::engine::group::{Counters, NackMode, Policy};
 use xstreams::engine::id::Id;
 
-use super::{Body, Entries, Outcome, Stream, array, bulk, entry, int, map, ok, require};
+use super::{Body, Claim, Entries, Outcome, Stream, bulk, int, map, ok, require};
 use crate::sandbox::Reply;
 
 const MOST_DELIVERIES: u64 = i64::MAX as u64;
@@ -36,6 +36,8 @@ pub struct Delivery {
     /// The `ORDERBY` value whose turn it has.
     pub turn: Option<String>,
     pub reason: Option<String>,
+    /// The last thing to happen to it was the end of its lease.
+    pub timed_out: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -54,16 +56,6 @@ pub struct Letter {
     pub deliveries: u64,
     pub died_at: u64,
     pub reason: String,
-}
-
-#[derive(Default)]
-pub struct Claim {
-    pub consumer: String,
-    pub min_idle: u64,
-    pub idle: Option<u64>,
-    pub count: Option<u64>,
-    pub just_id: bool,
-    pub force: bool,
 }
 
 pub struct Nack {
@@ -106,6 +98,15 @@ impl Group {
     pub(super) fn skips(&self, id: &Id) -> bool {
         self.is_leased()
             && (self.pending.contains_key(id) || self.held.contains_key(id) || self.dead.contains_key(id))
+    }
+
+    /// The IDs that no new entry may have.
+    pub(super) fn reserved(&self) -> impl Iterator<Item = &Id> {
+        self.pending.keys().chain(self.held.keys()).filter(|_| self.is_leased()).chain(self.dead.keys())
+    }
+
+    pub(super) fn is_frozen(&self) -> bool {
+        self.is_leased() && self.policy.is_paused
     }
 
     pub(super) fn copies(&self) -> impl Iterator<Item = &Rc<Body>> {
@@ -249,6 +250,14 @@ impl Scene<'_> {
         self.settle(id);
     }
 
+    /// Buries an entry that has had all its deliveries, because of `cause` unless its lease had run out.
+    pub(super) fn give_up(&mut self, id: Id, cause: &str) {
+        let delivery = &self.group.pending[&id];
+        let has_run_out =
+            delivery.timed_out || matches!(delivery.state, State::LeasedUntil(end) if end <= self.now);
+        self.bury(id, self.now, if has_run_out { "lease-expired" } else { cause });
+    }
+
     fn fail(&mut self, id: Id, at: u64, wait: Option<u64>, reason: &str) {
         if self.group.is_spent(id) || self.body(id).is_none() {
             return self.bury(id, at, reason);
@@ -262,7 +271,10 @@ impl Scene<'_> {
     pub(super) fn expire_leases(&mut self, most: usize) -> usize {
         let ended = self.in_order(|it| if let State::LeasedUntil(end) = it.state { Some(end) } else { None });
         let ended: Vec<_> = ended.into_iter().filter(|it| it.0 <= self.now).take(most).collect();
-        ended.iter().for_each(|&(end, id)| self.fail(id, end, None, "lease-expired"));
+        for &(end, id) in &ended {
+            self.delivery(id).timed_out = true;
+            self.fail(id, end, None, "lease-expired");
+        }
         ended.len()
     }
 
@@ -286,13 +298,17 @@ impl Scene<'_> {
     pub fn remove_consumer(&mut self, name: &str) -> Outcome {
         let ids = self.group.held_by(name);
         for &id in &ids {
-            self.delivery(id).owner = None;
-            match self.delivery(id).state {
-                State::Unleased => self.settle(id),
-                State::FailedUntil(time) => {
-                    self.fail(id, self.now, Some(time.saturating_sub(self.now)), "lease-expired")
-                }
-                _ => self.fail(id, self.now, Some(0), "lease-expired"),
+            let due = match self.delivery(id).state {
+                State::FailedUntil(time) => time.max(self.now),
+                _ => self.now,
+            };
+            if !self.group.is_leased() || self.body(id).is_none() {
+                self.settle(id);
+            } else if self.group.is_spent(id) {
+                self.give_up(id, "consumer-deleted");
+            } else {
+                let delivery = self.delivery(id);
+                (delivery.owner, delivery.state, delivery.timed_out) = (None, State::FailedUntil(due), false);
             }
         }
         self.group.consumers.remove(name);
@@ -313,7 +329,7 @@ impl Scene<'_> {
     }
 
     /// Makes an entry pending that was not, if `FORCE` may.
-    fn force(&mut self, id: Id, count: u64) -> bool {
+    pub(super) fn force(&mut self, id: Id, count: u64) -> bool {
         let Some(body) = self.entries.get(&id).filter(|_| !self.group.skips(&id)) else { return false };
         let turn = self.group.value_of(body);
         if turn.as_ref().is_some_and(|value| self.group.must_wait(value)) {
@@ -329,57 +345,9 @@ impl Scene<'_> {
         let delivery = self.delivery(id);
         delivery.count =
             claim.count.unwrap_or(delivery.count + u64::from(!claim.just_id)).min(MOST_DELIVERIES);
+        delivery.timed_out = false;
         (delivery.owner, delivery.at, delivery.state) = (Some(claim.consumer.clone()), at, state);
         self.group.counters.redelivered += u64::from(claim.count.is_some() || !claim.just_id);
-    }
-
-    /// What the reply shows for the entry, if it is claimed.
-    pub fn claim(&mut self, id: Id, claim: &Claim) -> Option<Reply> {
-        let Some(body) = self.body(id) else {
-            self.settle(id);
-            return None;
-        };
-        if let Some(delivery) = self.group.pending.get(&id) {
-            if !delivery.has_idled(claim.min_idle, self.now) || delivery.is_in_backoff(self.now) {
-                return None;
-            } else if claim.count.is_none()
-                && (!claim.just_id || delivery.has_failed())
-                && self.group.is_spent(id)
-            {
-                self.bury(id, self.now, "lease-expired");
-                return None;
-            }
-        } else if !claim.force || !self.force(id, u64::from(claim.just_id || !self.group.is_leased())) {
-            return None;
-        }
-        self.hand_over(id, claim);
-        Some(if claim.just_id { bulk(id) } else { entry((&id, &body)) })
-    }
-
-    pub fn autoclaim(&mut self, start: Id, most: usize, claim: &Claim) -> Outcome {
-        let ids: Vec<Id> = self.group.pending.range(start..).map(|it| *it.0).collect();
-        let (mut claimed, mut gone, mut taken, mut examined) = (Vec::new(), Vec::new(), 0, 0);
-        let mut has_lone = false;
-        while let Some(&id) = ids.get(examined).filter(|_| taken < most && examined < 10 * most) {
-            let (delivery, is_gone) = (&self.group.pending[&id], self.body(id).is_none());
-            if is_gone || (delivery.has_idled(claim.min_idle, self.now) && !delivery.is_in_backoff(self.now))
-            {
-                has_lone |= !claim.just_id && self.comes_alone(id);
-                if has_lone && taken > 0 {
-                    break;
-                }
-                taken += 1;
-                gone.extend(is_gone.then(|| bulk(id)));
-                claimed.extend(self.claim(id, claim));
-            }
-            examined += 1;
-        }
-        self.see(&claim.consumer);
-        Ok(array([bulk(ids.get(examined).unwrap_or(&Id::MIN)), array(claimed), array(gone)]))
-    }
-
-    pub(super) fn comes_alone(&self, id: Id) -> bool {
-        self.group.pending[&id].has_failed() && self.group.is_last_chance(id)
     }
 
     pub fn nack(&mut self, id: Id, nack: &Nack) -> bool {
@@ -397,6 +365,7 @@ impl Scene<'_> {
             NackMode::Fatal if !is_leased => MOST_DELIVERIES,
             _ => delivery.count,
         });
+        delivery.timed_out = false;
         (delivery.owner, delivery.reason) = (None, nack.reason.clone().or(delivery.reason.take()));
         match nack.mode {
             _ if !is_leased => {
@@ -414,6 +383,7 @@ impl Scene<'_> {
         let holds = self.group.holds(consumer, id);
         if holds {
             self.delivery(id).state = State::LeasedUntil(self.now + ms);
+            self.delivery(id).timed_out = false;
             self.see(consumer);
         }
         holds

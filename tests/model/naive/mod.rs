@@ -1,5 +1,6 @@
 //! What the commands mean, with no thought for speed. It shares only plain data types with the engine.
 
+mod claim;
 mod group;
 mod read;
 mod stream;
@@ -10,7 +11,8 @@ use std::rc::Rc;
 
 use xstreams::engine::id::Id;
 
-pub use self::group::{Claim, Nack, Scene};
+pub use self::claim::Claim;
+pub use self::group::{Nack, Scene};
 pub use self::read::{Answer, Read};
 pub use self::stream::{Append, Stream, Trim};
 use crate::sandbox::Reply;

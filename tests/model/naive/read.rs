@@ -23,6 +23,8 @@ pub struct Answer {
     pub max_size: Option<u64>,
     streams: Vec<(String, Vec<Reply>)>,
     is_full: bool,
+    /// It holds an entry on its last chance.
+    pub has_lone: bool,
 }
 
 fn wire_size(reply: &Reply) -> usize {
@@ -103,21 +105,21 @@ impl Scene<'_> {
         let mut listed = 0;
         for id in self.group.held_by(&read.consumer).into_iter().filter(|&id| id > after) {
             let exists = self.body(id).is_some();
-            if listed == most {
+            if listed == most || answer.has_lone || self.group.is_frozen() {
                 break;
             } else if exists && self.group.pending[&id].is_in_backoff(self.now) {
                 continue;
             } else if exists && self.group.is_spent(id) {
-                self.bury(id, self.now, "lease-expired");
+                self.give_up(id, "max-deliveries");
                 continue;
             }
-            let is_alone = exists && self.comes_alone(id);
-            if (is_alone && listed > 0) || !answer.admit(self.shown(id, read.with_meta)) {
+            let is_alone = exists && self.group.is_last_chance(id);
+            if (is_alone && answer.entry_count() > 0) || !answer.admit(self.shown(id, read.with_meta)) {
                 break;
             } else if exists {
                 self.redeliver(id, read);
             }
-            listed = if is_alone { most } else { listed + 1 };
+            (listed, answer.has_lone) = (listed + 1, is_alone);
         }
         self.see(&read.consumer);
     }
@@ -132,7 +134,7 @@ impl Scene<'_> {
             } else if self.body(id).is_some() && !self.group.is_spent(id) {
                 picked.push(id);
             } else {
-                self.bury(id, self.now, "lease-expired");
+                self.give_up(id, "max-deliveries");
             }
         }
         picked
@@ -156,9 +158,19 @@ impl Scene<'_> {
         self.deliverable(ids, most)
     }
 
-    pub fn has_lone_entry(&mut self) -> bool {
-        !self.group.policy.is_paused
-            && self.due_again(1).first().is_some_and(|&id| self.group.is_last_chance(id))
+    /// Whether the first entry that a read would list is on its last chance.
+    pub fn has_lone_entry(&mut self, read: &Read, after: Option<Id>) -> bool {
+        if self.group.policy.is_paused || self.group.policy.max_deliver == 0 {
+            return false;
+        }
+        let first = match after {
+            Some(after) => self.group.held_by(&read.consumer).into_iter().find(|&id| {
+                let is_skipped = self.group.pending[&id].is_in_backoff(self.now) || self.group.is_spent(id);
+                id > after && (self.body(id).is_none() || !is_skipped)
+            }),
+            None => self.due_again(1).pop().or_else(|| self.claimable(read.claim_idle?, 1).pop()),
+        };
+        first.is_some_and(|id| self.body(id).is_some() && self.group.is_last_chance(id))
     }
 
     pub fn read_new(&mut self, read: &Read, answer: &mut Answer, most: usize) {
@@ -170,16 +182,20 @@ impl Scene<'_> {
         let due = again.len();
         again.extend(read.claim_idle.map(|idle| self.claimable(idle, most - due)).unwrap_or_default());
         let lone = again.iter().position(|&id| self.group.is_last_chance(id));
-        again.truncate(lone.map_or(usize::MAX, |position| position.max(1)));
+        again.truncate(
+            lone.map_or(usize::MAX, |at| if at == 0 && answer.entry_count() == 0 { 1 } else { at }),
+        );
         let due = due.min(again.len());
         again[..due].sort();
         for &id in &again {
             if !answer.admit(self.shown(id, read.with_meta || read.claim_idle.is_some())) {
                 return;
             }
+            answer.has_lone = self.group.is_last_chance(id);
             self.redeliver(id, read);
         }
-        let busy = self.group.pending.values().filter(|it| it.owner.is_some() && !it.has_failed()).count();
+        let running = self.group.pending.iter().filter(|(_, it)| it.owner.is_some() && !it.has_failed());
+        let busy = running.filter(|it| self.body(*it.0).is_some()).count();
         let room = match self.group.policy.max_pending as usize {
             limit if limit == 0 || (read.noack && busy < limit) => usize::MAX,
             limit => limit.saturating_sub(busy),
@@ -233,7 +249,7 @@ impl Scene<'_> {
             let (owner, state) = (Some(read.consumer.clone()), self.new_lease());
             self.group
                 .pending
-                .insert(id, Delivery { owner, at: self.now, count: 1, state, turn, reason: None });
+                .insert(id, Delivery { owner, at: self.now, count: 1, state, turn, ..Delivery::default() });
         }
         true
     }

@@ -33,6 +33,7 @@ pub struct Stream {
 struct Memo {
     token: String,
     ids: (Id, Id),
+    count: usize,
     at: u64,
 }
 
@@ -141,7 +142,7 @@ impl Stream {
         self.enforce_limits();
         while self.due_count() > 0 && self.has_room(1, 0, 0) {
             let (_, body) = self.scheduled.pop_first().expect("one is due");
-            self.last_id = self.id_after(self.last_id);
+            self.last_id = self.id_after(self.last_taken());
             self.entries.insert(self.last_id, body);
             self.enforce_limits();
         }
@@ -203,6 +204,15 @@ impl Stream {
         has_room.then_some(()).ok_or("FULL")
     }
 
+    fn last_reserved(&self) -> Id {
+        self.groups.values().flat_map(Group::reserved).copied().max().unwrap_or(Id::MIN)
+    }
+
+    /// New entries go above it.
+    fn last_taken(&self) -> Id {
+        self.last_id.max(self.last_reserved())
+    }
+
     fn id_after(&self, last: Id) -> Id {
         match self.settings.counts_ids {
             true => Id::new(last.ms + 1, 0),
@@ -216,16 +226,16 @@ impl Stream {
         let known =
             identity.as_ref().and_then(|it| self.memos.get(&it.0)?.iter().find(|memo| memo.token == it.1));
         if let Some(memo) = known {
-            return Ok(memo.ids);
+            return if memo.count == bodies.len() { Ok(memo.ids) } else { Err("CONFLICT") };
         } else if if_last.is_some_and(|id| id != self.last_id) {
             return Err("CONFLICT");
         }
-        let first = id.unwrap_or(self.id_after(self.last_id));
+        let (first, count) = (id.unwrap_or(self.id_after(self.last_taken())), bodies.len());
         let following = |&id: &Id| {
             Some(if self.settings.counts_ids { self.id_after(id) } else { Id::new(id.ms, id.seq + 1) })
         };
         let new: Entries = std::iter::successors(Some(first), following).zip(bodies).collect();
-        require(first > self.last_id && !self.is_too_old(first))?;
+        require(first > self.last_taken() && !self.is_too_old(first))?;
         require(!exceeds(new.len() as u64, self.settings.max_len))?;
         require(!exceeds(weigh(new.values()), self.settings.max_bytes))?;
         self.reject_unless(self.has_room_after(&new, trim))?;
@@ -233,7 +243,7 @@ impl Stream {
         self.entries.extend(new);
         if let Some((producer, token)) = identity {
             let memos = self.memos.entry(producer).or_default();
-            memos.push_back(Memo { token, ids: (first, self.last_id), at: self.now });
+            memos.push_back(Memo { token, ids: (first, self.last_id), count, at: self.now });
             memos.drain(..memos.len().saturating_sub(Self::IDMP_MAXSIZE));
         }
         trim.into_iter().for_each(|trim| _ = self.trim(trim));
@@ -339,6 +349,7 @@ impl Stream {
 
     pub fn set_last_id(&mut self, id: Id) -> Outcome {
         require(id >= self.max_deleted && self.entries.keys().all(|&other| other <= id))?;
+        require(id >= self.last_reserved())?;
         self.guarded(true, false, |it| it.last_id = id)
     }
 

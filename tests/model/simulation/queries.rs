@@ -8,9 +8,7 @@ use crate::sandbox::Reply;
 
 /// The generated numbers are small enough for a float to order them exactly.
 fn decimal(text: &str) -> Option<f64> {
-    let mut parts = text.strip_prefix('-').unwrap_or(text).splitn(2, '.');
-    let is_decimal = parts.all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()));
-    is_decimal.then(|| text.parse().expect("it is a decimal"))
+    text.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 fn matches(body: &Body, (field, operator, operand): &(&str, &str, String)) -> bool {
@@ -62,7 +60,11 @@ impl Simulation<'_> {
         let (dice, field) = (self.dice, self.dice.among(["k", "n", "n", "text"]));
         match dice.among(["=", "!=", "PREFIX", "<", "<=", ">", ">="]) {
             operator @ ("=" | "!=" | "PREFIX") => (field, operator, self.any_value(field)),
-            operator => ("n", operator, dice.among(["0", "-3", "7", "2.500", "-1.5"]).into()),
+            operator => (
+                "n",
+                operator,
+                dice.among(["0", "-3", "7", "2.500", "-1.5", "+5.", ".5", "1E1", "-15e-1"]).into(),
+            ),
         }
     }
 

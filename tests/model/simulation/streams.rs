@@ -22,7 +22,9 @@ impl Simulation<'_> {
         let dice = self.dice;
         match name {
             "k" => format!("v{}", dice.size(self.scale.values)),
-            "n" if dice.one_in(20) => dice.among(["1e2", "+5", "007", "-0", "5.", ".5", "x"]).into(),
+            "n" if dice.one_in(20) => {
+                dice.among(["1e2", "+5", "007", "-0", "5.", ".5", "25E-1", "-.3e+1", "1e", ".", "x"]).into()
+            }
             "n" => format!(
                 "{}{}{}",
                 flag("-", dice.one_in(4)),

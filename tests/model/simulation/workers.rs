@@ -47,7 +47,7 @@ impl Simulation<'_> {
     pub(super) fn read_group_up_to(&mut self, most: u64, may_be_uncounted: bool) {
         let (dice, name, consumer) = (self.dice, self.group, self.any_consumer());
         let spans_keys = dice.one_in(5) && self.models.values().all(|model| model.groups.contains_key(name));
-        let keys = if spans_keys { KEYS.to_vec() } else { vec![self.key] };
+        let keys = if spans_keys { dice.among([KEYS, KEYS, [self.key; 2]]).to_vec() } else { vec![self.key] };
         let starts: Vec<_> =
             keys.iter().map(|_| dice.maybe(8, || dice.among([Id::MIN, self.any_id()]))).collect();
         let acks = dice.maybe(4, || self.pending_ids(Some(&consumer))).filter(|_| !spans_keys);
@@ -71,13 +71,15 @@ impl Simulation<'_> {
         self.write_many(line, |models, _| {
             require(!read.noack || keys.iter().all(|key| !models[key].groups[name].is_leased()))?;
             let parts = || keys.iter().zip(&starts);
-            let is_lone = |(key, start): &(&&str, &Option<Id>)| {
+            let mut is_lone = |(key, start): &(&&str, &Option<Id>)| {
                 spans_keys
-                    && start.is_none()
-                    && models.get_mut(**key).expect("keys stay").group(name).has_lone_entry()
+                    && models.get_mut(**key).expect("keys stay").group(name).has_lone_entry(&read, **start)
             };
-            let lone = parts().find(is_lone);
-            for (key, start) in parts().filter(|&part| lone.is_none_or(|lone| lone == part)) {
+            let lone = parts().position(|part| is_lone(&part));
+            for (key, start) in parts().skip(lone.unwrap_or(0)).take(lone.map_or(keys.len(), |_| 1)) {
+                if answer.has_lone {
+                    break;
+                }
                 let model = models.get_mut(key).expect("keys stay");
                 if spans_keys {
                     // The look for a lone entry may have buried some, which limits can now drop.
@@ -195,7 +197,13 @@ impl Simulation<'_> {
         let (idle, count, force) =
             (dice.maybe(6, || dice.size(90)), dice.maybe(8, || dice.roll(0..=5)), dice.one_in(4));
         let claim = Claim { idle, count, force, ..self.any_claim() };
-        let ids = if force { vec![self.any_id()] } else { self.pending_ids(None) };
+        let mut ids = self.pending_ids(None);
+        if force {
+            // A claim buries before it forces, which under ORDERBY shows in who gets a turn.
+            ids.truncate(if self.model().groups[name].policy.order_by.is_some() { 0 } else { 2 });
+            ids.insert(0, self.any_id());
+        }
+        ids.extend(dice.maybe(4, || ids[0]));
         let last_id = dice.maybe(12, || self.any_id());
         let options = spaced([option("IDLE", idle), option("RETRYCOUNT", count), option("LASTID", last_id)]);
         let flags = spaced([flag("FORCE", force), flag("JUSTID", claim.just_id)]);
@@ -210,9 +218,7 @@ impl Simulation<'_> {
             if let Some(cursor) = last_id.filter(|&id| id > model.groups[name].cursor) {
                 model.guarded(false, was_refused, |it| it.group(name).group.cursor = cursor)?;
             }
-            let mut scene = model.group(name);
-            scene.see(&claim.consumer);
-            Ok(array(ids.iter().filter_map(|&id| scene.claim(id, &claim))))
+            model.group(name).claim(&ids, &claim)
         });
     }
 
