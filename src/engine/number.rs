@@ -1,16 +1,26 @@
 //! Numbers as programs print them, of any length and compared exactly.
 
+use std::cell::OnceCell;
 use std::cmp::Ordering;
 
-/// `[+-]digits[.digits][e[+-]digits]`, with a digit on at least one side of the point. It stands for
-/// `0.digits × 10^(point + exponent)`.
+/// `[+-]digits[.digits][e[+-]digits]`, with a digit on at least one side of the point.
 pub struct Number<'a> {
-    /// How it compares with zero.
-    sign: Ordering,
+    /// Never for zero.
+    is_negative: bool,
+    /// Without leading zeros.
+    whole: &'a [u8],
+    /// Without trailing zeros.
+    fraction: &'a [u8],
+    exponent: Exponent<'a>,
+    /// Plain decimals never need it, and an operand needs it only once.
+    significand: OnceCell<Significand<'a>>,
+}
+
+/// A number without its sign and exponent, as `0.digits × 10^point`.
+struct Significand<'a> {
     /// From the first digit that is not 0 to the last, in the two pieces that the point may cut them into.
     digits: [&'a [u8]; 2],
     point: i64,
-    exponent: Exponent<'a>,
 }
 
 /// Kept as text, since it may be too large for any integer.
@@ -22,7 +32,7 @@ struct Exponent<'a> {
 }
 
 impl<'a> Number<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Option<Self> {
         let (is_negative, text) = split_sign(text);
         let (whole, rest) = split_digits(text);
@@ -33,45 +43,57 @@ impl<'a> Number<'a> {
             [b'e' | b'E', exponent @ ..] => Exponent::parse(exponent)?,
             _ => return None,
         };
-        let (digits, point) = match (without_leading_zeros(whole), without_trailing_zeros(fraction)) {
-            ([], fraction) => {
-                let digits = without_leading_zeros(fraction);
-                ([digits, &[]], digits.len() as i64 - fraction.len() as i64)
-            }
-            (whole, []) => ([without_trailing_zeros(whole), &[]], whole.len() as i64),
-            (whole, fraction) => ([whole, fraction], whole.len() as i64),
-        };
-        let sign = match digits[0] {
-            [] => Ordering::Equal,
-            _ if is_negative => Ordering::Less,
-            _ => Ordering::Greater,
-        };
-        Some(Number { sign, digits, point, exponent })
+        let (whole, fraction) = (without_leading_zeros(whole), without_trailing_zeros(fraction));
+        let is_negative = is_negative && !(whole.is_empty() && fraction.is_empty());
+        Some(Number { is_negative, whole, fraction, exponent, significand: OnceCell::new() })
     }
 
-    /// Takes time in proportion to the shorter of the two.
-    #[inline]
+    #[inline(always)]
     pub fn compare(&self, other: &Number) -> Ordering {
-        self.sign.cmp(&other.sign).then_with(|| match self.sign {
-            Ordering::Less => other.compare_magnitude(self),
-            Ordering::Equal => Ordering::Equal,
-            Ordering::Greater => self.compare_magnitude(other),
+        let by_magnitude = if self.exponent.digits.is_empty() && other.exponent.digits.is_empty() {
+            (self.whole.len(), self.whole, self.fraction).cmp(&(
+                other.whole.len(),
+                other.whole,
+                other.fraction,
+            ))
+        } else {
+            self.compare_scaled(other)
+        };
+        other.is_negative.cmp(&self.is_negative).then(if self.is_negative {
+            by_magnitude.reverse()
+        } else {
+            by_magnitude
         })
     }
 
-    #[inline]
-    fn compare_magnitude(&self, other: &Number) -> Ordering {
-        let by_scale = self.exponent.minus(&other.exponent).cmp(&(other.point - self.point));
-        by_scale.then_with(|| self.each_digit().cmp(other.each_digit()))
+    /// Compares magnitudes, whatever their exponents.
+    #[inline(never)]
+    fn compare_scaled(&self, other: &Number) -> Ordering {
+        let (ours, theirs) = (self.significand(), other.significand());
+        let by_digits = ours.digits.into_iter().flatten().cmp(theirs.digits.into_iter().flatten());
+        if ours.digits[0].is_empty() || theirs.digits[0].is_empty() {
+            // Zero has no scale.
+            return by_digits;
+        }
+        self.exponent.minus(&other.exponent).cmp(&(theirs.point - ours.point)).then(by_digits)
     }
 
-    #[inline]
-    fn each_digit(&self) -> impl Iterator<Item = &u8> {
-        self.digits[0].iter().chain(self.digits[1])
+    fn significand(&self) -> &Significand<'a> {
+        self.significand.get_or_init(|| match (self.whole, self.fraction) {
+            ([], fraction) => {
+                let digits = without_leading_zeros(fraction);
+                Significand { digits: [digits, &[]], point: digits.len() as i64 - fraction.len() as i64 }
+            }
+            (whole, []) => {
+                Significand { digits: [without_trailing_zeros(whole), &[]], point: whole.len() as i64 }
+            }
+            (whole, fraction) => Significand { digits: [whole, fraction], point: whole.len() as i64 },
+        })
     }
 }
 
 impl<'a> Exponent<'a> {
+    #[inline(never)]
     fn parse(text: &'a [u8]) -> Option<Self> {
         let (is_negative, text) = split_sign(text);
         let (digits, rest) = split_digits(text);
@@ -80,7 +102,6 @@ impl<'a> Exponent<'a> {
     }
 
     /// The difference, which is exact unless it is more than the length of any text could make up for.
-    #[inline]
     fn minus(&self, other: &Exponent) -> i64 {
         const DECISIVE: i64 = 1 << 56;
         let mut difference: i64 = 0;
