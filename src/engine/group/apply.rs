@@ -36,7 +36,6 @@ impl Group {
             }
             Change::Assign { ref how, ref ids } => {
                 self.assign(how, ids, entries, scene.report);
-                self.review_bodies(ids.iter().copied(), entries);
                 1
             }
             Change::Ack { ref ids } => {
@@ -49,11 +48,7 @@ impl Group {
             }
             Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, scene.report)),
             Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, scene.report),
-            Change::Extend { until, ref ids } => {
-                let extended = count(ids, |id| self.extend(id, until));
-                self.review_bodies(ids.iter().copied(), entries);
-                extended
-            }
+            Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
             Change::Bury { at, ref ids } => count(ids, |id| self.bury_spent(id, at, entries, scene.report)),
             Change::Revive { at, ref ids } => count(ids, |id| self.revive(id, at)),
             Change::DropDead { ref ids } => count(ids, |id| self.recovery.edit().take_dead(id).is_some()),

@@ -26,7 +26,7 @@ impl Group {
         }
     }
 
-    /// Brings the list up to date for IDs whose deliveries may have begun or ended.
+    /// Brings the list up to date for IDs whose records or entries have just appeared.
     pub(super) fn review_bodies(&mut self, ids: impl IntoIterator<Item = Id>, entries: &mut Cursor) {
         if !self.policy().has_pending_limit() {
             return;
