@@ -16,8 +16,11 @@ use crate::engine::time::NEVER;
 /// One tick then serves many.
 const DELAY_MS: u64 = 10;
 
-/// When each ended, by database, key, group and consumer.
-static ENDED: Global<RefCell<BTreeMap<(c_int, [Name; 3]), u64>>> = Global::new(RefCell::new(BTreeMap::new()));
+/// A database, and in it a key, a group and a consumer.
+type Reader = (c_int, [Name; 3]);
+
+/// When each stopped waiting.
+static ENDED: Global<RefCell<BTreeMap<Reader, u64>>> = Global::new(RefCell::new(BTreeMap::new()));
 
 pub fn add(db: c_int, names: [Name; 3]) {
     let now = api::wall_clock_ms();

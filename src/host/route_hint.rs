@@ -8,7 +8,7 @@
 //! The filter packs the words that are in the way into the first of them, and the handler puts them back. It must not add
 //! a word: that crashes Valkey 9.1 in a script.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::api::{self, OwnedStr, Str};
 use super::filter::Incoming;
@@ -21,11 +21,19 @@ const MARK: &[u8] = b"ROUTE ";
 /// The position by which the server routes a read.
 pub const KEY: usize = 2;
 
-/// The position of a read's first key, and how many words after the name make way for it.
-fn plan(words: &[&[u8]], is_group: bool) -> Option<(usize, usize)> {
-    let key = read::keys(words, is_group).map(|(keys, _)| keys.start).filter(|&key| key != KEY)?;
-    // The server's search for the keys of a plain read would stop at this one, and take the options for keys.
-    Some((key, if !is_group && key_specs::passes_for_streams(words[key]) { key - 1 } else { KEY }))
+/// What takes the places from [`KEY`] on, unless the read needs no hint or does not parse.
+fn fillers<'a>(words: &[&'a [u8]], is_group: bool) -> Option<SmallVec<[&'a [u8]; 1]>> {
+    let keys = read::keys(words, is_group).map(|(keys, _)| keys).filter(|keys| keys.start != KEY)?;
+    let first = words[keys.start];
+    if !words[keys].iter().any(|key| key_specs::passes_for_streams(key)) {
+        return Some(smallvec![first]);
+    }
+    // Such a key would mislead the server's search for `STREAMS`, so the search is shown the first key and nothing else.
+    let mut fillers = smallvec![first; words.len() - KEY];
+    if !key_specs::passes_for_streams(first) {
+        fillers[words.len() - KEY - 3] = &b"STREAMS"[..];
+    }
+    Some(fillers)
 }
 
 /// For the filter. A read that has its hint no longer parses, so a second pass, after a pause, leaves it alone.
@@ -41,15 +49,14 @@ pub fn add(command: &mut Incoming) {
 #[inline(never)]
 fn add_to_read(command: &mut Incoming, is_group: bool) {
     let words = command.words();
-    let Some((key, displaced)) = plan(&words, is_group) else { return };
+    let Some(fillers) = fillers(&words, is_group) else { return };
     let mut packed = MARK.to_vec();
-    words[1..=displaced].iter().for_each(|word| put_string(&mut packed, word));
-    let [name, packed, key] = [words[0], &packed, words[key]].map(OwnedStr::new);
-    drop(words);
+    words[1..KEY + fillers.len()].iter().for_each(|word| put_string(&mut packed, word));
     // Valkey works out the slot again only if the name is another object.
-    command.replace(0, name);
-    command.replace(1, packed);
-    (KEY..=displaced).for_each(|position| command.replace(position, key.share()));
+    let mut hinted: SmallVec<[OwnedStr; 3]> = [words[0], &packed].into_iter().map(OwnedStr::new).collect();
+    hinted.extend(fillers.into_iter().map(OwnedStr::new));
+    drop(words);
+    hinted.into_iter().enumerate().for_each(|(position, word)| command.replace(position, word));
 }
 
 /// Gives `use_them` a call's arguments as the client sent them.
@@ -91,9 +98,8 @@ fn restore<'a>(
     let mut sent = SmallVec::from_slice(argv);
     sent[1..].iter_mut().zip(displaced).for_each(|(place, word)| *place = word.borrow());
     let is_own = api::with_words(&sent, |words| {
-        plan(words, is_group).is_some_and(|(key, count)| {
-            count == displaced.len() && argv[KEY..=count].iter().all(|hint| hint.bytes() == words[key])
-        })
+        let shown = argv[1..=displaced.len()].iter().skip(KEY - 1).map(|word| word.bytes());
+        fillers(words, is_group).is_some_and(|fillers| shown.eq(fillers))
     });
     if is_own { Ok(sent) } else { Err(Error::SYNTAX) }
 }

@@ -168,7 +168,10 @@ fn no_name_hides_a_key() {
                 for keys in [vec![hidden], vec![hidden, open], vec![open, hidden], vec![open, hidden, open]] {
                     let mut call = format!("{read} STREAMS").arguments();
                     call.extend(keys.iter().map(|key| key.to_vec()).chain(keys.iter().map(|_| id.to_vec())));
-                    user.check(&call, "-NOPERM ...");
+                    let reply = user.call(&call);
+                    // A Redis 8 cluster takes the IDs for keys of another slot.
+                    let is_misrouted = host().is_redis_from(8, 4) && reply.matches("-CROSSSLOT ...");
+                    assert!(reply.matches("-NOPERM ...") || is_misrouted, "{}: {reply}", call.describe());
                 }
                 user.ok(format!("{read} STREAMS {{streams}}open {}", id.escape_ascii()));
             }

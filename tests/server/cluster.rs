@@ -3,7 +3,7 @@
 use crate::blocking::{add, blocked, delivery, worker};
 use crate::catalogue::{keyed_samples, prepare};
 use crate::migration::Move;
-use crate::support::{Cluster, wait_until};
+use crate::support::{Cluster, host, wait_until};
 
 #[test]
 fn every_command_is_routed_by_its_keys() {
@@ -157,6 +157,29 @@ fn reads_are_routed_in_transactions_and_scripts_and_whatever_their_names() {
             other.pipeline(["MULTI", &read, "EXEC"])[1].is("-MOVED ...");
             assert!(other.call(&script).is_error());
             assert_eq!(owner.ok(format!("COMMAND GETKEYS {read}"))[0].text(), key);
+        }
+    }
+}
+
+#[test]
+fn a_key_named_streams_is_routed_wherever_it_stands() {
+    let cluster = Cluster::start(2, "");
+    let (mut owner, mut other) = (
+        cluster.nodes[cluster.owner("streams")].client(),
+        cluster.nodes[1 - cluster.owner("streams")].client(),
+    );
+    let keys = ["{streams}a", "streams", "{streams}b"];
+    owner.all_ok(keys.map(|key| format!("XS.ADD {key} 1 a 1")));
+    owner.all_ok(keys.map(|key| format!("XS.GROUP CREATE {key} g 0")));
+    for keys in [&keys[..2], &keys[1..], &keys] {
+        for read in ["XS.READ", "XS.READ COUNT 1", "XS.READGROUP GROUP g a"] {
+            // Redis 8 has worked out the slot before the filter runs, which for a group read is right if that key is first.
+            if host().is_redis_from(8, 4) && read.contains("GROUP") && keys[0] != "streams" {
+                continue;
+            }
+            let read = format!("{read} STREAMS {}{}", keys.join(" "), " 0".repeat(keys.len()));
+            assert_eq!(owner.ok(&read).ids(), keys);
+            other.check(&read, "-MOVED ...");
         }
     }
 }
