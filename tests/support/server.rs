@@ -199,6 +199,12 @@ impl Server {
         String::from_utf8_lossy(&fs::read(self.log_path()).unwrap_or_default()).into_owned()
     }
 
+    /// The lines that say why the server crashed or the module panicked, if either has.
+    pub fn crash_cause(&self) -> Option<String> {
+        let log = self.log();
+        Some(log.lines().skip(first_fault(&log)?).take(3).collect::<Vec<_>>().join("\n"))
+    }
+
     fn log_path(&self) -> PathBuf {
         self.dir().join("server.log")
     }

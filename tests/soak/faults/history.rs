@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use super::ledger::LEDGER;
 use super::workload::{Fate, KEPT, MAX_DELIVER, ORDERED, fields};
 use crate::support::Reply;
 
@@ -65,14 +66,22 @@ pub struct Progress {
     pub deaths: u64,
 }
 
+/// What a reader without a group was shown of [`KEPT`].
+#[derive(Default)]
+pub struct Tour {
+    pub seen: BTreeSet<Tag>,
+    pub reached: Id,
+}
+
 #[derive(Default)]
 pub struct History {
     pub promises: BTreeMap<Tag, (&'static str, Promise)>,
     /// Every form in which an entry was ever shown.
     pub sightings: BTreeMap<Tag, Vec<Entry>>,
     pub progress: BTreeMap<(Queue, Tag), Progress>,
-    /// The stream that drops nothing, as it stands at the end.
-    pub kept: BTreeSet<Tag>,
+    pub tours: Vec<Tour>,
+    /// The streams that drop nothing, as they stand at the end.
+    pub kept: BTreeMap<Tag, Id>,
     /// Those found without the checker.
     pub violations: Vec<Violation>,
 }
@@ -85,6 +94,8 @@ pub enum Kind {
     /// It was never sent, or was cancelled.
     Invented,
     Early,
+    /// A reader without a group passed over it.
+    Skipped,
     AckUndone,
     Overtaken,
     DiedTooSoon,
@@ -127,8 +138,10 @@ impl History {
             check_forms(tag, promise, forms).into_iter().for_each(&mut report);
             if !forms.is_empty() || matches!(promise, Promise::Appended(_) | Promise::Scheduled { .. }) {
                 queues.filter_map(|queue| self.check_progress(queue, tag)).for_each(&mut report);
-                if stream == KEPT && !self.kept.contains(&tag) {
-                    report(Kind::Lost);
+                match (stream, self.kept.get(&tag)) {
+                    (KEPT | LEDGER, None) => report(Kind::Lost),
+                    (KEPT, Some(&id)) if self.was_skipped(tag, id) => report(Kind::Skipped),
+                    _ => {}
                 }
             }
         }
@@ -136,6 +149,10 @@ impl History {
             found.extend(self.check_order(queue));
         }
         found
+    }
+
+    fn was_skipped(&self, tag: Tag, id: Id) -> bool {
+        self.tours.iter().any(|tour| id <= tour.reached && !tour.seen.contains(&tag))
     }
 
     fn check_progress(&self, queue: Queue, tag: Tag) -> Option<Kind> {

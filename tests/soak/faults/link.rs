@@ -2,41 +2,55 @@
 
 use std::io::{self, BufReader, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU16, AtomicUsize};
 use std::thread::sleep;
 use std::time::Duration;
 
+use super::settings::{Setting, Setup};
+use super::users::{PASSWORD, USERS};
 use crate::support::{Command, PATIENCE, Reply};
 
 /// The errors that a fault may cause. Any other fails the test.
-const EXPECTED_ERRORS: [&str; 9] = [
-    "-FULL ...",
-    "-OOM ...",
-    "-LOADING ...",
-    "-READONLY ...",
-    "-UNBLOCKED ...",
-    "-MOVED ...",
-    "-ASK ...",
-    "-TRYAGAIN ...",
-    "-CLUSTERDOWN ...",
-];
+const EXPECTED_ERRORS: [&str; 9] =
+    ["FULL", "OOM", "LOADING", "READONLY", "UNBLOCKED", "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN"];
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
 
-/// Where the primary is, and what it takes for a write to count.
+/// Where the streams are, and how to reach them.
 pub struct Route {
-    pub port: AtomicU16,
-    pub waits_for_replica: bool,
+    pub setup: Setup,
+    pub primary_port: AtomicU16,
+    /// The primary's, if it has no replica.
+    pub replica_port: AtomicU16,
+    logins: AtomicUsize,
+}
+
+impl Route {
+    pub fn new(setup: Setup) -> Route {
+        Route { setup, primary_port: 0.into(), replica_port: 0.into(), logins: 0.into() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Primary,
+    Replica,
 }
 
 pub struct Link<'a> {
     route: &'a Route,
+    role: Role,
+    waits_for_replica: bool,
     connection: Option<Connection>,
 }
 
 impl<'a> Link<'a> {
-    pub fn new(route: &'a Route) -> Self {
-        Link { route, connection: None }
+    pub fn writer(route: &'a Route) -> Self {
+        Link { waits_for_replica: route.setup.waits_for_replica, ..Link::reader(route, Role::Primary) }
+    }
+
+    pub fn reader(route: &'a Route, role: Role) -> Self {
+        Link { route, role, waits_for_replica: false, connection: None }
     }
 
     /// The reply, if the command is confirmed. Otherwise it may or may not have taken effect.
@@ -46,40 +60,88 @@ impl<'a> Link<'a> {
 
     /// As [`Link::call`], for each of the commands.
     pub fn pipeline(&mut self, commands: &[String]) -> Vec<Option<Reply>> {
-        let replies = self.exchange(commands).unwrap_or_else(|_| {
-            self.connection = None;
-            vec![None; commands.len()]
-        });
-        if replies.contains(&None) {
+        let confirmed = match self.exchange(commands) {
+            Some(replies) => replies
+                .into_iter()
+                .zip(commands)
+                .map(|(reply, command)| self.conclude(reply, command))
+                .collect(),
+            None => vec![None; commands.len()],
+        };
+        if confirmed.contains(&None) {
             sleep(RETRY_PAUSE);
         }
-        replies
+        confirmed
     }
 
-    fn exchange(&mut self, commands: &[String]) -> io::Result<Vec<Option<Reply>>> {
-        let port = self.route.port.load(SeqCst);
+    /// The replies, if all are confirmed. Each command builds on the last, so after one error any other may follow.
+    pub fn sequence(&mut self, commands: &[String]) -> Option<Vec<Reply>> {
+        let is_sound = |replies: &Vec<Reply>| {
+            replies.iter().zip(commands).all(|(reply, command)| succeeded(reply, command))
+        };
+        let confirmed = self.exchange(commands).filter(is_sound);
+        if confirmed.is_none() {
+            sleep(RETRY_PAUSE);
+        }
+        confirmed
+    }
+
+    fn conclude(&self, mut reply: Reply, command: &str) -> Option<Reply> {
+        if reply.is_error() && reply.matches("-ASK ...") {
+            let asking = ["ASKING".into(), command.into()];
+            reply = self.confirm(&mut self.connect(target(&reply))?, &asking)?.remove(1);
+        }
+        succeeded(&reply, command).then_some(reply)
+    }
+
+    fn exchange(&mut self, commands: &[String]) -> Option<Vec<Reply>> {
+        let port = match self.role {
+            Role::Primary => self.route.primary_port.load(SeqCst),
+            Role::Replica => self.route.replica_port.load(SeqCst),
+        };
         let kept = self.connection.take().filter(|connection| connection.port == port);
-        let connection = self.connection.insert(kept.map_or_else(|| Connection::open(port), Ok)?);
-        let mut replies = connection.exchange(commands)?;
-        if self.route.waits_for_replica && connection.exchange(&["WAIT 1 500".into()])? != [Reply::Int(1)] {
-            return Ok(vec![None; commands.len()]);
+        let mut connection = kept.or_else(|| self.connect(port))?;
+        let replies = self.confirm(&mut connection, commands)?;
+        self.connection = Some(connection);
+        Some(replies)
+    }
+
+    fn confirm(&self, connection: &mut Connection, commands: &[String]) -> Option<Vec<Reply>> {
+        let replies = connection.exchange(commands).ok()?;
+        let is_safe =
+            !self.waits_for_replica || connection.exchange(&["WAIT 1 500".into()]).ok()? == [Reply::Int(1)];
+        is_safe.then_some(replies)
+    }
+
+    fn connect(&self, port: u16) -> Option<Connection> {
+        let mut greetings = Vec::new();
+        if self.route.setup.has(Setting::Acl) {
+            let user = USERS[self.route.logins.fetch_add(1, SeqCst) % USERS.len()];
+            greetings.push(format!("AUTH {user} {PASSWORD}"));
         }
-        for (reply, command) in replies.iter_mut().zip(commands) {
-            if is_error(reply, "-ASK ...") {
-                *reply =
-                    Connection::open(target(reply))?.exchange(&["ASKING".into(), command.clone()])?.remove(1);
-            } else if is_error(reply, "-MOVED ...") {
-                self.route.port.store(target(reply), SeqCst);
-            }
-            let is_expected = EXPECTED_ERRORS.iter().any(|error| is_error(reply, error));
-            assert!(is_expected || !reply.is_error(), "{} failed: {reply}", command.describe());
+        if self.role == Role::Replica && self.route.setup.has(Setting::Cluster) {
+            greetings.push("READONLY".into());
         }
-        Ok(replies.into_iter().map(|reply| (!reply.is_error()).then_some(reply)).collect())
+        let mut connection = Connection::open(port).ok()?;
+        let replies = connection.exchange(&greetings).ok()?;
+        replies.iter().zip(&greetings).all(|(reply, command)| succeeded(reply, command)).then_some(connection)
     }
 }
 
-fn is_error(reply: &Reply, pattern: &str) -> bool {
-    reply.is_error() && reply.matches(pattern)
+/// False for an error that a fault may cause.
+fn succeeded(reply: &Reply, command: &str) -> bool {
+    match reply {
+        Reply::Array(results) if command == "EXEC" => {
+            results.iter().all(|it| succeeded(it, "a queued command"))
+        }
+        Reply::Error(_) => {
+            let text = reply.to_string().replace("EXECABORT Transaction discarded because of: ", "");
+            let is_expected = EXPECTED_ERRORS.iter().any(|code| text.starts_with(&format!("-{code} ")));
+            assert!(is_expected, "{} failed: {reply}", command.describe());
+            false
+        }
+        _ => true,
+    }
 }
 
 fn target(redirection: &Reply) -> u16 {

@@ -1,223 +1,110 @@
-//! Two servers, and everything that is done to them.
+//! The servers of one setup.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread::sleep;
-use std::time::Duration;
 
-use rand::Rng;
-use rand::rngs::StdRng;
-
+use super::agreement::{differences, refusals};
 use super::link::Route;
-use super::workload::{CAPPED, GRAVEYARD, KEPT};
-use crate::support::{Client, Cluster, Server, host, wait_until};
+use super::settings::{Setting, Setup};
+use super::workload::KEPT;
+use crate::support::{Cluster, Server, wait_until};
 
-const FLAGS: &str = "--appendonly yes --appendfsync always --hz 100 --maxmemory-policy noeviction";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Topology {
-    /// A reply confirms a write. The replica is never promoted.
-    Durable,
-    /// A reply and then `WAIT` confirm a write.
-    Replicated,
-    /// Two primaries, either of which may have the slot.
-    Cluster,
+pub struct Shard {
+    pub primary: Server,
+    pub replica: Option<Server>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
-    Kill,
-    KillDuringRewrite,
-    KillAfterRewrite,
-    KillDuringSave,
-    KillReplica,
-    KillAndPromote,
-    Failover,
-    FullResync,
-    PauseClients,
-    DropClients,
-    Maxmemory,
-    MoveSlot,
-    MoveSlotAtomically,
-}
-
-impl Topology {
-    /// The faults to take turns with.
-    pub fn faults(self) -> Vec<Fault> {
-        use Fault::*;
-        match self {
-            Topology::Durable => vec![
-                Kill,
-                KillDuringRewrite,
-                KillAfterRewrite,
-                KillDuringSave,
-                KillReplica,
-                PauseClients,
-                DropClients,
-                Maxmemory,
-            ],
-            Topology::Replicated => {
-                vec![KillAndPromote, KillAndPromote, Failover, FullResync, KillDuringRewrite, PauseClients]
-            }
-            Topology::Cluster => {
-                let has_atomic = host().is_redis_from(8, 4) || (host().is_valkey && host().version >= (9, 0));
-                let other_move = if has_atomic { MoveSlotAtomically } else { MoveSlot };
-                vec![MoveSlot, MoveSlot, other_move, other_move, Kill, Maxmemory]
-            }
-        }
+impl Shard {
+    pub fn replica(&self) -> &Server {
+        self.replica.as_ref().expect("the setup has replicas")
     }
 }
 
 pub struct Rig {
-    topology: Topology,
+    pub setup: Setup,
     /// It holds the streams.
-    pub primary: Server,
-    /// The replica, or the cluster's other node.
-    pub other: Server,
+    pub home: Shard,
+    /// The rest of a cluster.
+    pub away: Option<Shard>,
 }
 
 impl Rig {
-    pub fn start(topology: Topology) -> Rig {
-        if topology != Topology::Cluster {
-            let primary = Server::with(FLAGS);
-            return Rig { topology, other: primary.replica(FLAGS), primary };
+    pub fn start(setup: Setup) -> Rig {
+        let (flags, has_replica) = (setup.flags(), setup.has(Setting::Replica));
+        if !setup.has(Setting::Cluster) {
+            let primary = Server::with(&flags);
+            let replica = has_replica.then(|| primary.replica(&flags));
+            return Rig { setup, home: Shard { primary, replica }, away: None };
         }
-        // A node that gives away a slot must stay a primary.
-        let mut cluster = Cluster::start(2, &format!("{FLAGS} --cluster-allow-replica-migration no"));
-        let primary = cluster.nodes.remove(cluster.owner(KEPT));
-        Rig { topology, primary, other: cluster.nodes.remove(0) }
+        let cluster = Cluster::start(2, &flags);
+        let owner = cluster.owner(KEPT);
+        let replicas = [0, 1].map(|index| has_replica.then(|| cluster.add_replica(index)));
+        let mut shards: Vec<_> = cluster
+            .nodes
+            .into_iter()
+            .zip(replicas)
+            .map(|(primary, replica)| Shard { primary, replica })
+            .collect();
+        Rig { setup, home: shards.remove(owner), away: shards.pop() }
     }
 
-    pub fn route(&self) -> Route {
-        Route { port: self.primary.port().into(), waits_for_replica: self.topology == Topology::Replicated }
+    pub fn away(&self) -> &Shard {
+        self.away.as_ref().expect("the setup is a cluster")
     }
 
-    /// Returns once the servers have recovered.
-    pub fn inject(&mut self, fault: Fault, route: &Route, rng: &mut StdRng) {
-        let mut client = self.primary.client();
-        let moment = Duration::from_millis(rng.random_range(0..80));
-        client.ok(["CONFIG", "SET", "aof-use-rdb-preamble", if rng.random() { "yes" } else { "no" }]);
-        match fault {
-            Fault::Kill => self.crash(|_| ()),
-            Fault::KillDuringRewrite => self.crash_during("BGREWRITEAOF", moment),
-            Fault::KillDuringSave => self.crash_during("BGSAVE", moment),
-            Fault::KillAfterRewrite => {
-                client.rewrite_aof();
-                self.crash(|_| ());
-            }
-            Fault::KillReplica => {
-                self.other.kill();
-                self.restart_replica();
-            }
-            Fault::KillAndPromote => {
-                self.primary.kill();
-                self.other.client().ok("REPLICAOF NO ONE");
-                self.swap(route);
-                self.restart_replica();
-            }
-            Fault::Failover => {
-                client.ok("FAILOVER");
-                wait_until("the roles change", || {
-                    self.other.client().info("replication").text("role") == "master"
-                });
-                self.swap(route);
-            }
-            Fault::FullResync => {
-                self.other.client().ok([
-                    "CONFIG",
-                    "SET",
-                    "repl-diskless-load",
-                    if rng.random() { "swapdb" } else { "disabled" },
-                ]);
-                self.resync();
-            }
-            Fault::PauseClients => {
-                // Some pauses outlast a lease.
-                client.ok(format!(
-                    "CLIENT PAUSE {} {}",
-                    4 * moment.as_millis(),
-                    if rng.random() { "WRITE" } else { "ALL" }
-                ));
-                sleep(4 * moment);
-            }
-            Fault::DropClients => _ = client.ok("CLIENT KILL TYPE normal"),
-            Fault::Maxmemory => {
-                client.all_ok(["CONFIG RESETSTAT", "CONFIG SET maxmemory 1"]);
-                wait_until("a write is refused", || {
-                    client.info("errorstats").0.contains_key("errorstat_OOM")
-                });
-                sleep(3 * moment);
-                client.ok("CONFIG SET maxmemory 0");
-            }
-            Fault::MoveSlot | Fault::MoveSlotAtomically => self.move_slot(fault, route, moment),
-        }
-        self.settle();
+    fn shards(&self) -> impl Iterator<Item = &Shard> {
+        [&self.home].into_iter().chain(&self.away)
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Server> {
+        self.shards().flat_map(|shard| [&shard.primary].into_iter().chain(&shard.replica))
+    }
+
+    /// Sends the clients to the servers that hold the streams now.
+    pub fn direct(&self, route: &Route) {
+        route.primary_port.store(self.home.primary.port(), SeqCst);
+        route.replica_port.store(self.home.replica.as_ref().unwrap_or(&self.home.primary).port(), SeqCst);
     }
 
     /// Kills the primary, and starts it again once `meanwhile` has run.
     pub fn crash(&mut self, meanwhile: impl FnOnce(&Server)) {
-        self.primary.kill();
-        meanwhile(&self.primary);
-        relaunch(&mut self.primary, &[]);
-        if self.topology != Topology::Cluster {
+        if !self.setup.has(Setting::Aof) {
+            // Only a snapshot can then keep what was confirmed.
+            self.home.primary.client().all_ok(["CLIENT PAUSE 600000 WRITE", "SAVE"]);
+        }
+        self.home.primary.kill();
+        meanwhile(&self.home.primary);
+        relaunch(&mut self.home.primary, &[]);
+        if self.setup.has(Setting::Replica) && !self.setup.has(Setting::Cluster) {
             self.resync();
         }
     }
 
-    fn crash_during(&mut self, command: &str, moment: Duration) {
-        let mut client = self.primary.client();
-        // The fork then takes at least 100 ms for each key.
-        client.all_ok(["CONFIG SET rdb-key-save-delay 100000", command]);
-        sleep(moment);
-        self.crash(|_| ());
-    }
-
-    fn restart_replica(&mut self) {
-        relaunch(&mut self.other, &["--replicaof", "127.0.0.1", &self.primary.port().to_string()]);
+    /// Kills the replica if it still runs, and starts it again.
+    pub fn restart_replica(&mut self) {
+        let follow = ["--replicaof", "127.0.0.1", &self.home.primary.port().to_string()];
+        let replica = self.home.replica.as_mut().expect("the setup has replicas");
+        replica.kill();
+        relaunch(replica, if self.setup.has(Setting::Cluster) { &[] } else { &follow });
     }
 
     /// A replica that was its own primary for a moment has to copy everything again.
-    fn resync(&self) {
-        let follow = format!("REPLICAOF 127.0.0.1 {}", self.primary.port());
-        self.other.client().all_ok(["REPLICAOF NO ONE", &follow]);
+    pub fn resync(&self) {
+        let follow = format!("REPLICAOF 127.0.0.1 {}", self.home.primary.port());
+        self.home.replica().client().all_ok(["REPLICAOF NO ONE", &follow]);
     }
 
-    fn swap(&mut self, route: &Route) {
-        std::mem::swap(&mut self.primary, &mut self.other);
-        route.port.store(self.primary.port(), SeqCst);
-    }
-
-    fn move_slot(&mut self, fault: Fault, route: &Route, moment: Duration) {
-        let (mut source, mut target) = (self.primary.client(), self.other.client());
-        let slot = source.ok(["CLUSTER", "KEYSLOT", KEPT]).int();
-        let (from, to) = (source.ok("CLUSTER MYID").text(), target.ok("CLUSTER MYID").text());
-        if fault == Fault::MoveSlot {
-            target.ok(format!("CLUSTER SETSLOT {slot} IMPORTING {from}"));
-            source.ok(format!("CLUSTER SETSLOT {slot} MIGRATING {to}"));
-            for key in [KEPT, CAPPED, GRAVEYARD] {
-                source.check(format!("MIGRATE 127.0.0.1 {} {key} 0 60000", self.other.port()), "+OK");
-                sleep(moment);
-            }
-            for node in [&mut target, &mut source] {
-                node.ok(format!("CLUSTER SETSLOT {slot} NODE {to}"));
-            }
-        } else if host().is_valkey {
-            source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {to}"));
-        } else {
-            target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
-        }
-        source.wait_for(["EXISTS", KEPT], "-MOVED ...");
-        source.wait_for("DBSIZE", ":0");
-        self.swap(route);
-    }
-
-    /// Each fault starts from two sound servers: a node that has just copied everything has no AOF yet.
+    /// Each fault starts from sound servers: a node that has just copied everything has no AOF yet.
     pub fn settle(&self) {
-        if self.topology == Topology::Cluster {
-            self.primary.client().wait_for(["EXISTS", KEPT], ":1");
-        } else {
-            self.other.catch_up(&self.primary);
+        if self.setup.has(Setting::Cluster) {
+            self.wait_for_gossip();
         }
-        for mut client in [self.primary.client(), self.other.client()] {
+        for Shard { primary, replica } in self.shards() {
+            if let Some(replica) = replica {
+                wait_for_role(replica, "slave");
+                replica.catch_up(primary);
+            }
+        }
+        for mut client in self.servers().map(Server::client) {
             let jobs = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
             wait_until("no fork is at work", || {
                 let info = client.info("persistence");
@@ -226,19 +113,44 @@ impl Rig {
         }
     }
 
-    /// Whether neither server has refused a record, and a replica holds exactly what its primary does.
-    pub fn is_in_agreement(&self) -> bool {
-        let (mut primary, mut other) = (self.primary.client(), self.other.client());
-        let refused = |client: &mut Client| client.info("xs").number("xs_apply_failures");
-        let mut agrees = refused(&mut primary) + refused(&mut other) == 0;
-        if self.topology != Topology::Cluster {
-            primary.ok("CLIENT PAUSE 600000 WRITE");
-            self.other.catch_up(&self.primary);
-            agrees &= primary.digest() == other.digest();
-            primary.ok("CLIENT UNPAUSE");
+    /// A failover or a slot move needs every node to know of the last one.
+    fn wait_for_gossip(&self) {
+        let owner = &self.home.primary;
+        let redirection = format!(":{}", owner.port());
+        for server in self.servers() {
+            let mut client = server.client();
+            wait_until("every node knows who has the slot, and who follows whom", || {
+                let answer = client.call(["EXISTS", KEPT]).to_string();
+                let nodes = client.ok("CLUSTER NODES").text();
+                let is_listed = |replica: &Server| {
+                    let address = format!(":{}@", replica.port());
+                    nodes.lines().any(|line| line.contains(&address) && line.contains("slave"))
+                };
+                answer.ends_with(if server.port() == owner.port() { ":1" } else { &redirection })
+                    && self.shards().flat_map(|shard| &shard.replica).all(is_listed)
+            });
         }
-        agrees
     }
+
+    /// Each write that a server refused, and each way in which a replica is not its primary's image.
+    pub fn disagreements(&self) -> Vec<String> {
+        let pairs = self.shards().filter_map(|shard| Some((&shard.primary, shard.replica.as_ref()?)));
+        let unequal = pairs.flat_map(|(primary, replica)| differences(primary, replica));
+        unequal.chain(self.servers().flat_map(refusals)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_none_crashed(&self) {
+        for server in self.servers() {
+            if let Some(cause) = server.crash_cause() {
+                panic!("the server on port {} crashed: {cause}", server.port());
+            }
+        }
+    }
+}
+
+pub fn wait_for_role(server: &Server, role: &str) {
+    wait_until("the roles change", || server.client().info("replication").text("role") == role);
 }
 
 fn relaunch(server: &mut Server, flags: &[&str]) {

@@ -9,8 +9,12 @@ use std::time::{Duration, Instant};
 use rand::Rng;
 use rand::rngs::StdRng;
 
+use super::drill::Drill;
+use super::filler;
 use super::history::{Entry, History, Kind, Promise, Queue, Span, Tag, parse_id};
+use super::ledger::{self, LEDGER};
 use super::link::{Link, Route};
+use super::settings::Setting;
 use crate::support::{Client, Reply};
 use crate::unix_ms;
 
@@ -28,7 +32,7 @@ pub const QUEUES: [Queue; 4] = [(KEPT, ORDERED), (KEPT, PLAIN), (CAPPED, ORDERED
 pub const MAX_DELIVER: i64 = 4;
 
 const LANES: u64 = 61;
-const PRODUCER_PAUSE: Duration = Duration::from_millis(8);
+pub const PRODUCER_PAUSE: Duration = Duration::from_millis(8);
 
 /// What the workers of an ordered group do with an entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +64,7 @@ pub fn fields(tag: Tag) -> Vec<String> {
     ["tag", "lane", "body"].into_iter().zip(values).flat_map(|(name, value)| [name.into(), value]).collect()
 }
 
-pub fn create_streams(client: &mut Client) {
+fn create_queues(client: &mut Client) {
     for stream in [KEPT, CAPPED] {
         client.all_ok([
             format!("XS.CFGSET {stream} MKSTREAM IDMP-DURATION 3600 IDMP-MAXSIZE 100"),
@@ -76,11 +80,13 @@ pub fn create_streams(client: &mut Client) {
 }
 
 pub struct Workload<'a> {
-    route: &'a Route,
+    pub route: &'a Route,
+    pub drills: [Drill; 2],
     history: Mutex<History>,
     next_tag: AtomicU64,
     /// Confirmed appends and acknowledgements, which show that the clients are getting through.
     pub appends: AtomicU64,
+    pub native_appends: AtomicU64,
     pub acks: AtomicU64,
     pub is_producing: AtomicBool,
     pub is_working: AtomicBool,
@@ -88,9 +94,11 @@ pub struct Workload<'a> {
 
 impl<'a> Workload<'a> {
     pub fn new(route: &'a Route) -> Self {
-        let (history, next_tag, appends, acks) = Default::default();
+        let (history, next_tag, appends, native_appends, acks) = Default::default();
         Workload {
             route,
+            drills: [Drill::native(), Drill::ours(route.setup.prefix())],
+            native_appends,
             history,
             next_tag,
             appends,
@@ -100,12 +108,26 @@ impl<'a> Workload<'a> {
         }
     }
 
+    /// The native ones date from before drop-in mode, as they do for anyone who moves to it.
+    pub fn create_streams(&self, client: &mut Client) {
+        let [native, ours] = &self.drills;
+        client.ok("CONFIG SET xs.drop-in no");
+        ledger::create(client);
+        native.create_specimen(client);
+        if self.route.setup.has(Setting::DropIn) {
+            client.ok("CONFIG SET xs.drop-in yes");
+        }
+        ours.create_specimen(client);
+        filler::create(client);
+        create_queues(client);
+    }
+
     pub fn history(&self) -> MutexGuard<'_, History> {
         self.history.lock().expect("no client has failed")
     }
 
     pub fn produce(&self, producer: u64, mut rng: StdRng) {
-        let mut link = Link::new(self.route);
+        let mut link = Link::writer(self.route);
         while self.is_producing.load(SeqCst) {
             let stream = if rng.random() { KEPT } else { CAPPED };
             match rng.random_range(0..10) {
@@ -118,7 +140,7 @@ impl<'a> Workload<'a> {
         }
     }
 
-    fn new_tags(&self, stream: &'static str, count: u64) -> std::ops::Range<Tag> {
+    pub fn new_tags(&self, stream: &'static str, count: u64) -> std::ops::Range<Tag> {
         let first = self.next_tag.fetch_add(count, SeqCst);
         self.history().promises.extend((first..first + count).map(|tag| (tag, (stream, Promise::InDoubt))));
         first..first + count
@@ -129,7 +151,7 @@ impl<'a> Workload<'a> {
         let tags = self.new_tags(stream, count);
         let identity = format!("IDMP producer-{producer} {}", tags.start);
         let command = if count == 1 {
-            format!("XS.ADD {stream} {identity} * {}", fields(tags.start).join(" "))
+            format!("{}ADD {stream} {identity} * {}", self.route.setup.prefix(), fields(tags.start).join(" "))
         } else {
             let values: Vec<_> =
                 tags.clone().flat_map(|tag| fields(tag).into_iter().skip(1).step_by(2)).collect();
@@ -166,17 +188,19 @@ impl<'a> Workload<'a> {
     }
 
     pub fn work(&self, queue @ (stream, group): Queue, consumer: &str, mut rng: StdRng) {
-        let mut link = Link::new(self.route);
+        let (mut link, prefix) = (Link::writer(self.route), self.route.setup.prefix());
         while self.is_working.load(SeqCst) {
             let (count, asked) = (rng.random_range(1..40), Instant::now());
             let read = |options, id| {
-                format!("XS.READGROUP GROUP {group} {consumer} COUNT {count} {options} STREAMS {stream} {id}")
+                format!(
+                    "{prefix}READGROUP GROUP {group} {consumer} COUNT {count} {options} STREAMS {stream} {id}"
+                )
             };
             let of_stream = |reply: Reply| (!reply.is_nil()).then(|| reply[0][1].clone());
             let entries = match rng.random_range(0..10) {
                 0 => link.call(read("", "0")).and_then(of_stream),
                 1 => link
-                    .call(format!("XS.AUTOCLAIM {stream} {group} {consumer} 100 0"))
+                    .call(format!("{prefix}AUTOCLAIM {stream} {group} {consumer} 100 0"))
                     .map(|reply| reply[1].clone()),
                 2 => link.call(read("CLAIM 100", ">")).and_then(of_stream),
                 _ => link.call(read("BLOCK 50", ">")).and_then(of_stream),
@@ -195,19 +219,21 @@ impl<'a> Workload<'a> {
         entries: &Reply,
         delivery: Span,
     ) {
+        let prefix = self.route.setup.prefix();
         let (mut commands, mut acked, mut history) = (Vec::new(), Vec::new(), self.history());
         for reply in entries.items() {
             if reply[1].is_nil() {
                 history.violations.push((Kind::Lost, format!("{reply} is pending in {queue:?}")));
-                commands.push(format!("XS.ACK {stream} {group} {}", reply[0]));
+                commands.push(format!("{prefix}ACK {stream} {group} {}", reply[0]));
                 continue;
             }
             let entry = Entry::parse(reply);
             history.see(&entry);
             let (id, progress) = (entry.id_text(), history.progress(queue, entry.tag));
             progress.deliveries.push(delivery);
-            let nack =
-                |mode| format!("XS.NACK {stream} {group} {mode} IDS 1 {id} CONSUMER {consumer} REASON test");
+            let nack = |mode| {
+                format!("{prefix}NACK {stream} {group} {mode} IDS 1 {id} CONSUMER {consumer} REASON test")
+            };
             match (
                 if group == ORDERED { Fate::of(entry.tag) } else { Fate::Processed },
                 progress.deliveries.len(),
@@ -221,7 +247,7 @@ impl<'a> Workload<'a> {
                     }
                     progress.first_ack_asked.get_or_insert_with(Instant::now);
                     acked.push((commands.len(), entry.tag));
-                    commands.push(format!("XS.ACK {stream} {group} CONSUMER {consumer} {id}"));
+                    commands.push(format!("{prefix}ACK {stream} {group} CONSUMER {consumer} {id}"));
                 }
             }
         }
@@ -236,9 +262,13 @@ impl<'a> Workload<'a> {
     /// Reads what the streams hold once the groups are drained.
     pub fn take_stock(&self, client: &mut Client) {
         let mut history = self.history();
-        for entry in client.ok(format!("XS.RANGE {KEPT} - +")).items().iter().map(Entry::parse) {
-            history.see(&entry);
-            history.kept.insert(entry.tag);
+        // Had it become the module's, it would have tested nothing native.
+        client.check(["XS.LEN", LEDGER], "-WRONGTYPE ...");
+        for range in client.all_ok([format!("XS.RANGE {KEPT} - +"), format!("XRANGE {LEDGER} - +")]) {
+            for entry in range.items().iter().map(Entry::parse) {
+                history.see(&entry);
+                history.kept.insert(entry.tag, entry.id);
+            }
         }
         for moved in client.ok(format!("XS.RANGE {GRAVEYARD} - +")).items() {
             history.progress((CAPPED, ORDERED), Entry::parse(moved).tag).deaths += 1;

@@ -1,0 +1,216 @@
+//! Everything that is done to the servers.
+
+use std::mem::swap;
+use std::thread::sleep;
+use std::time::Duration;
+
+use rand::Rng;
+use rand::rngs::StdRng;
+
+use super::agreement::{differences, refusals};
+use super::link::Route;
+use super::rig::{Rig, wait_for_role};
+use super::settings::{IO_THREADS, Setting, Setup, can_resize_io_threads, diskless_loads, threaded_reads};
+use super::workload::KEPT;
+use crate::support::{Client, Reply, host, wait_until};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Kill,
+    KillDuringRewrite,
+    KillAfterRewrite,
+    KillDuringSave,
+    KillReplica,
+    KillAndPromote,
+    Failover,
+    FullResync,
+    OverflowBacklog,
+    AttachReplica,
+    PauseClients,
+    DropClients,
+    Maxmemory,
+    RaiseIoThreads,
+    MoveSlot,
+    MoveSlotAtomically,
+}
+
+use Fault::*;
+
+impl Fault {
+    pub const ALL: [Fault; 16] = [
+        Kill,
+        KillDuringRewrite,
+        KillAfterRewrite,
+        KillDuringSave,
+        KillReplica,
+        KillAndPromote,
+        Failover,
+        FullResync,
+        OverflowBacklog,
+        AttachReplica,
+        PauseClients,
+        DropClients,
+        Maxmemory,
+        RaiseIoThreads,
+        MoveSlot,
+        MoveSlotAtomically,
+    ];
+
+    /// Whether these servers can suffer it, and must lose no confirmed write by it.
+    pub fn is_possible(self, setup: Setup) -> bool {
+        let (has_replica, is_cluster) = (setup.has(Setting::Replica), setup.has(Setting::Cluster));
+        match self {
+            Kill | PauseClients | DropClients | Maxmemory => true,
+            KillDuringRewrite | KillAfterRewrite | KillDuringSave => setup.has(Setting::Aof),
+            KillReplica | OverflowBacklog => has_replica,
+            KillAndPromote | Failover => setup.waits_for_replica,
+            FullResync => has_replica && !is_cluster,
+            AttachReplica => !has_replica && !is_cluster,
+            RaiseIoThreads => can_resize_io_threads(),
+            MoveSlot => is_cluster,
+            MoveSlotAtomically => {
+                is_cluster && (host().is_redis_from(8, 4) || (host().is_valkey && host().version >= (9, 0)))
+            }
+        }
+    }
+
+    /// Returns once the servers have recovered.
+    pub fn inject(self, rig: &mut Rig, route: &Route, rng: &mut StdRng) {
+        let mut client = rig.home.primary.client();
+        let moment = Duration::from_millis(rng.random_range(0..80));
+        client.ok(["CONFIG", "SET", "aof-use-rdb-preamble", if rng.random() { "yes" } else { "no" }]);
+        match self {
+            Kill => rig.crash(|_| ()),
+            KillDuringRewrite => crash_during(rig, "BGREWRITEAOF", moment),
+            KillDuringSave => crash_during(rig, "BGSAVE", moment),
+            KillAfterRewrite => {
+                client.rewrite_aof();
+                rig.crash(|_| ());
+            }
+            KillReplica => rig.restart_replica(),
+            KillAndPromote => {
+                rig.home.primary.kill();
+                let is_cluster = rig.setup.has(Setting::Cluster);
+                let order = if is_cluster { "CLUSTER FAILOVER TAKEOVER" } else { "REPLICAOF NO ONE" };
+                rig.home.replica().client().ok(order);
+                change_roles(rig, route);
+                rig.restart_replica();
+            }
+            Failover => {
+                if rig.setup.has(Setting::Cluster) {
+                    rig.home.replica().client().ok("CLUSTER FAILOVER");
+                } else {
+                    client.ok("FAILOVER");
+                }
+                change_roles(rig, route);
+            }
+            FullResync => expect_full_copy(rig, Rig::resync),
+            OverflowBacklog => expect_full_copy(rig, overflow_backlog),
+            AttachReplica => attach_replica(rig, moment),
+            PauseClients => {
+                // Some pauses outlast a lease.
+                let mode = if rng.random() { "WRITE" } else { "ALL" };
+                client.ok(format!("CLIENT PAUSE {} {mode}", 4 * moment.as_millis()));
+                sleep(4 * moment);
+            }
+            DropClients => _ = client.ok("CLIENT KILL TYPE normal"),
+            Maxmemory => {
+                client.all_ok(["CONFIG RESETSTAT", "CONFIG SET maxmemory 1"]);
+                wait_until("a write is refused", || {
+                    client.info("errorstats").0.contains_key("errorstat_OOM")
+                });
+                sleep(3 * moment);
+                client.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
+            }
+            RaiseIoThreads => raise_io_threads(&mut client),
+            MoveSlot | MoveSlotAtomically => move_slot(rig, self, route, moment),
+        }
+        rig.settle();
+    }
+}
+
+fn crash_during(rig: &mut Rig, command: &str, moment: Duration) {
+    let mut client = rig.home.primary.client();
+    // The fork then takes at least 300 ms, and does not long outlive its server.
+    let delay_us = 300_000 / client.ok("DBSIZE").int();
+    client.all_ok([&format!("CONFIG SET rdb-key-save-delay {delay_us}"), command]);
+    sleep(moment);
+    rig.crash(|_| ());
+}
+
+fn change_roles(rig: &mut Rig, route: &Route) {
+    let replica = rig.home.replica.as_mut().expect("the setup has replicas");
+    wait_for_role(replica, "master");
+    swap(&mut rig.home.primary, replica);
+    rig.direct(route);
+}
+
+fn expect_full_copy(rig: &Rig, cause: fn(&Rig)) {
+    let copies = || rig.home.primary.client().info("stats").number("sync_full");
+    let (earlier_copies, earlier_loads) = (copies(), diskless_loads(rig.home.replica()));
+    cause(rig);
+    wait_until("the replica asks for everything", || copies() > earlier_copies);
+    rig.settle();
+    let was_diskless = diskless_loads(rig.home.replica()) > earlier_loads;
+    assert_eq!(was_diskless, rig.setup.has(Setting::DisklessLoad), "whether the load was diskless");
+}
+
+/// The replica keeps its primary's history, so during a diskless load it goes on serving the old streams.
+fn overflow_backlog(rig: &Rig) {
+    let (mut client, replica) = (rig.home.primary.client(), rig.home.replica());
+    replica.signal(libc::SIGSTOP);
+    client.ok("CLIENT KILL TYPE replica");
+    let reached = client.info("replication").number("master_repl_offset");
+    let padding = "x".repeat(200_000);
+    wait_until("the backlog has moved on", || {
+        client.all_ok([&["SET", "{soak}padding", &padding][..], &["DEL", "{soak}padding"]]);
+        client.info("replication").number("repl_backlog_first_byte_offset") > reached + 1
+    });
+    replica.signal(libc::SIGCONT);
+}
+
+/// The module takes a shortcut while nothing listens to its writes, and must leave it at once.
+fn attach_replica(rig: &Rig, moment: Duration) {
+    let replica = rig.home.primary.replica(&rig.setup.flags());
+    sleep(3 * moment);
+    let found = [differences(&rig.home.primary, &replica), refusals(&replica)].concat();
+    assert!(found.is_empty(), "a new replica diverged: {found:#?}");
+}
+
+fn raise_io_threads(client: &mut Client) {
+    let usual = client.ok("CONFIG GET io-threads")[1].text();
+    let earlier = threaded_reads(client);
+    client.ok(format!("CONFIG SET io-threads {}", IO_THREADS + 1));
+    wait_until("the threads take work", || threaded_reads(client) > earlier + 500);
+    client.ok(format!("CONFIG SET io-threads {usual}"));
+}
+
+fn move_slot(rig: &mut Rig, fault: Fault, route: &Route, moment: Duration) {
+    let (mut source, mut target) = (rig.home.primary.client(), rig.away().primary.client());
+    let slot = source.ok(["CLUSTER", "KEYSLOT", KEPT]).int();
+    let (from, to) = (source.ok("CLUSTER MYID").text(), target.ok("CLUSTER MYID").text());
+    // The slot alone fills a server that evicts, and keys that are still arriving cannot be evicted.
+    target.ok("CONFIG SET maxmemory 0");
+    if fault == MoveSlot {
+        target.ok(format!("CLUSTER SETSLOT {slot} IMPORTING {from}"));
+        source.ok(format!("CLUSTER SETSLOT {slot} MIGRATING {to}"));
+        let port = rig.away().primary.port();
+        while let keys @ [_, ..] = source.ok(format!("CLUSTER GETKEYSINSLOT {slot} 200")).items() {
+            let keys: Vec<_> = keys.iter().map(Reply::text).collect();
+            source.ok(format!("MIGRATE 127.0.0.1 {port} '' 0 60000 KEYS {}", keys.join(" ")));
+            sleep(moment);
+        }
+        for node in [&mut target, &mut source] {
+            node.ok(format!("CLUSTER SETSLOT {slot} NODE {to}"));
+        }
+    } else if host().is_valkey {
+        source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {to}"));
+    } else {
+        target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
+    }
+    source.wait_for(["EXISTS", KEPT], "-MOVED ...");
+    swap(&mut rig.home, rig.away.as_mut().expect("the setup is a cluster"));
+    rig.direct(route);
+    source.wait_for("DBSIZE", ":0");
+    target.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
+}
