@@ -12,12 +12,12 @@ use crate::support::{Client, Reply, Server, host};
 pub fn refusals(server: &Server) -> Vec<String> {
     let info = server.client().info("everything");
     let counts = ["xs_apply_failures", "unexpected_error_replies"].map(|name| (name, info.number(name)));
-    let port = server.port();
-    counts
-        .iter()
-        .filter(|it| it.1 > 0)
-        .map(|(name, count)| format!("{name} is {count} on port {port}"))
-        .collect()
+    let describe = |(name, count)| {
+        let log = server.log();
+        let logged = log.lines().find(|line| line.contains("== CRITICAL ==") || line.contains(" # <xs>"));
+        format!("{name} is {count} on port {}: {}", server.port(), logged.unwrap_or("nothing is logged"))
+    };
+    counts.into_iter().filter(|it| it.1 > 0).map(describe).collect()
 }
 
 /// Holds the primary's writers meanwhile.
