@@ -89,7 +89,7 @@ pub const TABLE: [Row; 10] = [
     },
 ];
 
-pub const IO_THREADS: usize = 3;
+pub const IO_THREADS: usize = 2;
 const EVICTION_LIMIT: &str = "24mb";
 /// Small nodes let a `~` trim bite on a short stream.
 const COMMON_FLAGS: &str =
