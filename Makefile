@@ -10,9 +10,11 @@ FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 # Starts a recipe line that needs a server.
 WITH_SERVER := XS_SERVER="$$(scripts/setup.sh server)" && export XS_SERVER &&
+MATRIX := faults::matrix:: faults::agreement::
+LONG_SOAK := XS_SOAK=long XS_MODULE="$(MODULE)" timeout 40m cargo test --locked --test soak -- --nocapture
 
 .PHONY: build libclang demo run lint test test-redis test-clients test-all soak test-valgrind bench
-.PHONY: install dist test-package fuzz
+.PHONY: soak-matrix install dist test-package fuzz
 .NOTPARALLEL:
 
 build: libclang
@@ -50,12 +52,14 @@ lint: libclang
 test: lint
 	$(WITH_SERVER) cargo test --locked
 
-# The server tests on each supported Redis.
+# The server tests on each supported Redis, and the matrix of settings on the newest.
 test-redis: libclang
 	@for version in 8.8 7.2 7.0; do \
 		XS_SERVER="$$(scripts/setup.sh release redis $$version)" && export XS_SERVER && \
 		echo "Testing on Redis $$version" && cargo test --locked --test server || exit; \
 	done
+	XS_SERVER="$$(scripts/setup.sh release redis 8.8)" && export XS_SERVER && \
+		cargo test --locked --test soak -- $(MATRIX)
 
 # Real clients and frameworks in drop-in mode, and the examples.
 test-clients: libclang
@@ -68,8 +72,14 @@ test-all:
 
 # The long version of tests/soak, on the optimised module. XS_SEED=n changes its choices.
 soak: build
-	$(WITH_SERVER) XS_SOAK=long XS_MODULE="$(MODULE)" \
-		timeout 40m cargo test --locked --test soak -- --nocapture $(ARGS)
+	$(WITH_SERVER) $(LONG_SOAK) $(or $(ARGS),$(addprefix --skip ,$(MATRIX)))
+	$(if $(ARGS),,$(MAKE) soak-matrix)
+
+soak-matrix: build
+	@for release in "valkey 9.1" "redis 8.8"; do \
+		XS_SERVER="$$(scripts/setup.sh release $$release)" && export XS_SERVER && \
+		echo "The matrix on $$release" && $(LONG_SOAK) $(MATRIX) || exit; \
+	done
 
 # By default, the tests in which memory changes hands between the server, the module and their threads.
 VALGRIND_TESTS := --test server --test soak -- races:: blocking_keys:: keyspace:: persistence::rdb persistence::dump --skip defragmentation

@@ -202,7 +202,8 @@ impl Server {
     /// The lines that say why the server crashed or the module panicked, if either has.
     pub fn crash_cause(&self) -> Option<String> {
         let log = self.log();
-        Some(log.lines().skip(first_fault(&log)?).take(3).collect::<Vec<_>>().join("\n"))
+        let lines = log.lines().skip(first_fault(&log)?).take(3);
+        Some(lines.filter(|line| !line.contains("BUG REPORT START")).collect::<Vec<_>>().join(" "))
     }
 
     fn log_path(&self) -> PathBuf {

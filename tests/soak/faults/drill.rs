@@ -80,7 +80,7 @@ impl Drill {
                 if !goes_on.load(SeqCst) {
                     return;
                 }
-                sleep(PAUSE);
+                sleep(if self.is_complete() { 4 * PAUSE } else { PAUSE });
             }
             self.rounds.fetch_add(1, SeqCst);
         }
