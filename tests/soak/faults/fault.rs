@@ -9,10 +9,10 @@ use rand::rngs::StdRng;
 
 use super::agreement::{differences, refusals};
 use super::link::Route;
-use super::rig::{Rig, wait_for_role};
+use super::rig::{Rig, slow_down_forks, wait_for_role};
 use super::settings::{IO_THREADS, Setting, Setup, can_resize_io_threads, diskless_loads, threaded_reads};
-use super::workload::KEPT;
-use crate::support::{Client, Reply, host, wait_until};
+use super::slot_move;
+use crate::support::{Client, host, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -123,7 +123,8 @@ impl Fault {
                 client.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
             }
             RaiseIoThreads => raise_io_threads(&mut client),
-            MoveSlot | MoveSlotAtomically => move_slot(rig, self, route, moment),
+            MoveSlot => slot_move::key_by_key(rig, route, moment),
+            MoveSlotAtomically => slot_move::atomically(rig, route),
         }
         rig.settle();
     }
@@ -131,9 +132,8 @@ impl Fault {
 
 fn crash_during(rig: &mut Rig, command: &str, moment: Duration) {
     let mut client = rig.home.primary.client();
-    // The fork then takes at least 300 ms, and does not long outlive its server.
-    let delay_us = 300_000 / client.ok("DBSIZE").int();
-    client.all_ok([&format!("CONFIG SET rdb-key-save-delay {delay_us}"), command]);
+    slow_down_forks(&mut client, Duration::from_millis(300));
+    client.ok(command);
     sleep(moment);
     rig.crash(|_| ());
 }
@@ -183,34 +183,4 @@ fn raise_io_threads(client: &mut Client) {
     client.ok(format!("CONFIG SET io-threads {}", IO_THREADS + 1));
     wait_until("the threads take work", || threaded_reads(client) > earlier + 500);
     client.ok(format!("CONFIG SET io-threads {usual}"));
-}
-
-fn move_slot(rig: &mut Rig, fault: Fault, route: &Route, moment: Duration) {
-    let (mut source, mut target) = (rig.home.primary.client(), rig.away().primary.client());
-    let slot = source.ok(["CLUSTER", "KEYSLOT", KEPT]).int();
-    let (from, to) = (source.ok("CLUSTER MYID").text(), target.ok("CLUSTER MYID").text());
-    // The slot alone fills a server that evicts, and keys that are still arriving cannot be evicted.
-    target.ok("CONFIG SET maxmemory 0");
-    if fault == MoveSlot {
-        target.ok(format!("CLUSTER SETSLOT {slot} IMPORTING {from}"));
-        source.ok(format!("CLUSTER SETSLOT {slot} MIGRATING {to}"));
-        let port = rig.away().primary.port();
-        while let keys @ [_, ..] = source.ok(format!("CLUSTER GETKEYSINSLOT {slot} 200")).items() {
-            let keys: Vec<_> = keys.iter().map(Reply::text).collect();
-            source.ok(format!("MIGRATE 127.0.0.1 {port} '' 0 60000 KEYS {}", keys.join(" ")));
-            sleep(moment);
-        }
-        for node in [&mut target, &mut source] {
-            node.ok(format!("CLUSTER SETSLOT {slot} NODE {to}"));
-        }
-    } else if host().is_valkey {
-        source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {to}"));
-    } else {
-        target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
-    }
-    source.wait_for(["EXISTS", KEPT], "-MOVED ...");
-    swap(&mut rig.home, rig.away.as_mut().expect("the setup is a cluster"));
-    rig.direct(route);
-    source.wait_for("DBSIZE", ":0");
-    target.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
 }

@@ -13,6 +13,7 @@ mod readers;
 mod rig;
 mod scene;
 mod settings;
+mod slot_move;
 mod users;
 mod workload;
 

@@ -1,12 +1,13 @@
 //! The servers of one setup.
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use super::agreement::{differences, refusals};
 use super::link::Route;
 use super::settings::{Setting, Setup};
 use super::workload::KEPT;
-use crate::support::{Cluster, Server, wait_until};
+use crate::support::{Client, Cluster, Server, wait_until};
 
 pub struct Shard {
     pub primary: Server,
@@ -147,6 +148,12 @@ impl Rig {
             }
         }
     }
+}
+
+/// Each then takes at least `time`, however many keys there are.
+pub fn slow_down_forks(client: &mut Client, time: Duration) {
+    let delay = time / client.ok("DBSIZE").int() as u32;
+    client.ok(format!("CONFIG SET rdb-key-save-delay {}", delay.as_micros()));
 }
 
 pub fn wait_for_role(server: &Server, role: &str) {
