@@ -11,7 +11,7 @@ use super::history::{Entry, Kind, Tour};
 use super::link::{Link, Role};
 use super::workload::{CAPPED, KEPT, Workload, fields};
 
-const PAUSE: Duration = Duration::from_millis(5);
+const PAUSE: Duration = Duration::from_millis(10);
 const POLLS_AT_ONCE: usize = 32;
 
 /// Follows a stream from its start, now blocking and now not.

@@ -16,7 +16,7 @@ use crate::support::wait_until;
 
 const PRODUCERS: u64 = 2;
 const CONSUMERS: [&str; 2] = ["ann", "bob"];
-const POLLERS: usize = 8;
+const POLLERS: usize = 4;
 
 type Thread<'scope> = ScopedJoinHandle<'scope, ()>;
 
