@@ -37,41 +37,22 @@ pub enum Fault {
 use Fault::*;
 
 impl Fault {
-    pub const ALL: [Fault; 16] = [
-        Kill,
-        KillDuringRewrite,
-        KillAfterRewrite,
-        KillDuringSave,
-        KillReplica,
-        KillAndPromote,
-        Failover,
-        FullResync,
-        OverflowBacklog,
-        AttachReplica,
-        PauseClients,
-        DropClients,
-        Maxmemory,
-        RaiseIoThreads,
-        MoveSlot,
-        MoveSlotAtomically,
-    ];
-
-    /// Whether these servers can suffer it, and must lose no confirmed write by it.
-    pub fn is_possible(self, setup: Setup) -> bool {
+    /// Those that these servers can suffer, and by which they must lose no confirmed write.
+    pub fn all_possible(setup: Setup) -> Vec<Fault> {
         let (has_replica, is_cluster) = (setup.has(Setting::Replica), setup.has(Setting::Cluster));
-        match self {
-            Kill | PauseClients | DropClients | Maxmemory => true,
-            KillDuringRewrite | KillAfterRewrite | KillDuringSave => setup.has(Setting::Aof),
-            KillReplica | OverflowBacklog => has_replica,
-            KillAndPromote | Failover => setup.waits_for_replica,
-            FullResync => has_replica && !is_cluster,
-            AttachReplica => !has_replica && !is_cluster,
-            RaiseIoThreads => can_resize_io_threads(),
-            MoveSlot => is_cluster,
-            MoveSlotAtomically => {
-                is_cluster && (host().is_redis_from(8, 4) || (host().is_valkey && host().version >= (9, 0)))
-            }
-        }
+        let has_atomic = host().is_redis_from(8, 4) || (host().is_valkey && host().version >= (9, 0));
+        let table: [(bool, &[Fault]); 9] = [
+            (true, &[Kill, PauseClients, DropClients, Maxmemory]),
+            (setup.has(Setting::Aof), &[KillDuringRewrite, KillAfterRewrite, KillDuringSave]),
+            (has_replica, &[KillReplica, OverflowBacklog]),
+            (setup.waits_for_replica, &[KillAndPromote, Failover]),
+            (has_replica && !is_cluster, &[FullResync]),
+            (!has_replica && !is_cluster, &[AttachReplica]),
+            (can_resize_io_threads(), &[RaiseIoThreads]),
+            (is_cluster, &[MoveSlot]),
+            (is_cluster && has_atomic, &[MoveSlotAtomically]),
+        ];
+        table.into_iter().filter(|row| row.0).flat_map(|row| row.1).copied().collect()
     }
 
     /// Returns once the servers have recovered.

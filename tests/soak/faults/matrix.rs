@@ -32,7 +32,7 @@ combinations! {
 
 fn survives_all_faults(name: &'static str, settings: &'static [Setting]) {
     let setup = Setup { settings, waits_for_replica: settings.contains(&Replica) };
-    let faults = Fault::ALL.into_iter().filter(|fault| fault.is_possible(setup)).collect();
+    let faults = Fault::all_possible(setup);
     survives(&Trial { name, setup, faults, rounds: scaled(1, 2) });
 }
 

@@ -138,7 +138,8 @@ fn a_reply_and_wait_survive_failovers() {
 #[test]
 fn a_reply_survives_slot_moves() {
     let setup = Setup { settings: &[Setting::Cluster, Setting::Aof], waits_for_replica: false };
-    let other_move = if MoveSlotAtomically.is_possible(setup) { MoveSlotAtomically } else { MoveSlot };
+    let other_move =
+        if Fault::all_possible(setup).contains(&MoveSlotAtomically) { MoveSlotAtomically } else { MoveSlot };
     let faults = vec![MoveSlot, MoveSlot, other_move, other_move, Kill, Maxmemory];
     survives(&Trial { name: "slot moves", setup, faults, rounds: scaled(1, 3) });
 }
