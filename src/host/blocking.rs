@@ -173,7 +173,11 @@ pub fn ring_alarms(context: Context, now: u64, budget: Budget) -> u64 {
         && let Some((db, key)) = waiters::with(|waiters| waiters.pop_alarm(now))
     {
         context.select(db);
-        review(context, &key, None);
+        if routing::timer_may_open(context, &key) {
+            review(context, &key, None);
+        } else {
+            set_alarm(db, &key, now + SLOT_POLL_MS);
+        }
     }
     waiters::with(|waiters| waiters.next_alarm())
 }

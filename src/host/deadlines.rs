@@ -73,24 +73,26 @@ pub fn serve(context: Context, now: u64, budget: Budget) -> u64 {
         let Some((db, name)) = value.plan(|plans| plans.deadline.take().and(plans.home.take())) else {
             continue;
         };
-        let key = OwnedStr::new(&name);
-        let holds_it = |db| {
-            context
-                .select(db)
-                .then(|| Key::open(context, key.borrow(), Purpose::Inspect).value().ok().flatten())
-        };
-        let mut places = std::iter::once(db).chain(0..).map_while(holds_it);
-        if !places.any(|held| held.is_some_and(|held| Arc::ptr_eq(&held, &value))) {
-            value.plan(|plans| (plans.home, plans.is_stray) = (Some((db, name)), true));
-            SEARCH.borrow_mut().strays.push(Arc::downgrade(&value));
-        } else if routing::serves(context, &[&name]) {
+        if !(context.select(db) && routing::timer_may_open(context, &name)) {
+            track(&value, now + SLOT_POLL_MS, || (db, &name));
+        } else if select_holder(context, db, &name, &value) {
             Session::for_timer(context, &[&name], now, |call| call.catch_up(0));
         } else {
-            track(&value, now + SLOT_POLL_MS, || (context.db(), &name));
+            value.plan(|plans| (plans.home, plans.is_stray) = (Some((db, name)), true));
+            SEARCH.borrow_mut().strays.push(Arc::downgrade(&value));
         }
     }
     let is_searching = SEARCH.borrow_mut().go_on(context, now, budget);
     if is_searching { now } else { AGENDA.next_time() }
+}
+
+/// Selects the database in which the key of this name holds the stream, trying `db` first. Says whether there is one.
+fn select_holder(context: Context, db: c_int, name: &[u8], value: &Arc<Value>) -> bool {
+    let name = OwnedStr::new(name);
+    std::iter::once(db).chain(0..).take_while(|&db| context.select(db)).any(|_| {
+        let held = Key::open(context, name.borrow(), Purpose::Inspect).value();
+        matches!(held, Ok(Some(held)) if Arc::ptr_eq(&held, value))
+    })
 }
 
 impl Search {

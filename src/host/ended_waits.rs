@@ -47,7 +47,7 @@ pub fn record(context: Context, now: u64, budget: Budget) -> u64 {
             return NEVER;
         };
         let names = wait.1.each_ref().map(|name| &**name);
-        if context.select(wait.0) && routing::serves(context, &names[..1]) {
+        if context.select(wait.0) && routing::timer_may_open(context, names[0]) {
             Session::for_timer(context, &names, now, |call| call.end_wait(at));
         }
         ENDED.borrow_mut().remove(&wait);

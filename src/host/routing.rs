@@ -7,6 +7,7 @@ use crc::{CRC_16_XMODEM, Crc};
 
 use super::api::Context;
 use super::flavour;
+use super::role::{self, Role};
 use crate::command::table::{Command, Keys};
 use crate::command::{Error, Origin, Outcome};
 
@@ -58,4 +59,10 @@ fn check_keys(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
 pub fn serves(context: Context, keys: &[&[u8]]) -> bool {
     !flavour::get().is_cluster
         || context.call_words(c"EXISTS", c"v!", keys).is_some_and(|reply| !reply.is_error())
+}
+
+/// On a primary, opening a key deletes it if its TTL has passed. In a slot that is still arriving, the source may since
+/// have lifted that TTL.
+pub fn timer_may_open(context: Context, key: &[u8]) -> bool {
+    role::get() != Role::Primary || serves(context, &[key])
 }
