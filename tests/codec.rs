@@ -8,9 +8,9 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use xstreams::engine::codec::{MAX_ENTRIES, Packed, Packer, Unpacked, is_full};
-use xstreams::engine::fields::{Fields, List};
-use xstreams::engine::id::Id;
-use xstreams::engine::rows::Rows;
+use xstreams::engine::entry::fields::{Fields, List};
+use xstreams::engine::entry::id::Id;
+use xstreams::engine::entry::rows::Rows;
 use xstreams::engine::wire::{Corrupt, put_number};
 
 type Entry = Vec<(Vec<u8>, Vec<u8>)>;

@@ -3,8 +3,8 @@
 use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
+use crate::engine::base::time;
 use crate::engine::group::{Change, Nack, NackMode};
-use crate::engine::time;
 
 /// A snapshot repeats the reason for each entry that has it.
 const MOST_REASON_BYTES: usize = 4096;
@@ -16,7 +16,7 @@ pub fn ack(call: &Call) -> Outcome {
         let consumer = args.flag("CONSUMER", 2).then(|| args.word());
         let mut ids = args::ids(args.0)?;
         if let Some(consumer) = consumer {
-            group.keep_held_by(consumer, &mut ids);
+            group.keep_owned_by(consumer, &mut ids);
         }
         call.allow_verbatim();
         Ok(txn.change(name, Change::Ack { ids: ids[..].into() }))
@@ -73,7 +73,7 @@ pub fn nack(call: &Call) -> Outcome {
             // A repeated ID is no longer the consumer's by its second turn.
             ids.sort_unstable();
             ids.dedup();
-            group.keep_held_by(consumer, &mut ids);
+            group.keep_owned_by(consumer, &mut ids);
         }
         Ok(txn.change(name, Change::Nack { how, ids: ids[..].into() }))
     })?;
@@ -95,9 +95,9 @@ pub fn extend(call: &Call) -> Outcome {
         call.reply.array(ids.len());
         ids.iter()
             .copied()
-            .map(group.is_held_by(consumer))
+            .map(group.is_owned_by(consumer))
             .for_each(|is_held| call.reply.integer(is_held.into()));
-        group.keep_held_by(consumer, &mut ids);
+        group.keep_owned_by(consumer, &mut ids);
         if txn.change(name, Change::Extend { until: time::after(txn.now(), lease_ms), ids: ids[..].into() })
             > 0
         {

@@ -4,11 +4,11 @@ use super::args::{self, Args, is};
 use super::call::{Call, recycle};
 use super::error::{Error, Outcome, require};
 use super::server::Origin;
-use crate::engine::dedup::content_token;
-use crate::engine::effect::Effect;
-use crate::engine::fields::{Batch, Fields, List};
-use crate::engine::id::Id;
+use crate::engine::entry::fields::{Batch, Fields, List};
+use crate::engine::entry::id::Id;
 use crate::engine::plan::{Append, IdChoice, References, Steps, Threshold, Trim};
+use crate::engine::stream::dedup::content_token;
+use crate::engine::stream::effect::Effect;
 
 /// A `~` trim without `LIMIT` drops at most this many steps, and no more than `MOST_TRIMMED` entries.
 const DEFAULT_STEPS: u64 = 100;

@@ -3,9 +3,9 @@
 use super::call::Call;
 use super::error::Outcome;
 use super::server::{Origin, Replication};
-use crate::engine::effect::Effect;
 use crate::engine::log::Trust;
 use crate::engine::report::Report;
+use crate::engine::stream::effect::Effect;
 use crate::engine::wire::Corrupt;
 
 pub fn apply(call: &Call) -> Outcome {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use smallvec::SmallVec;
 
 use super::error::{Error, Outcome};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 
 pub type IdList = SmallVec<[Id; 4]>;
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::error::{Error, Outcome};
 use super::reply::Reply;
+use super::search::Progress;
 use super::server::{Origin, Replication, Server};
 use crate::engine::group::{Change, Group};
 use crate::engine::plan::Txn;
@@ -36,6 +37,8 @@ pub struct Call<'a> {
     pub(super) server: &'a dyn Server,
     pub(super) reply: &'a dyn Reply,
     pub(super) scratch: &'a Scratch,
+    /// The host takes it from a call that gave way, and puts it in the next.
+    pub progress: RefCell<Progress>,
     is_verbatim: Cell<bool>,
 }
 
@@ -46,7 +49,7 @@ impl<'a> Call<'a> {
         reply: &'a dyn Reply,
         scratch: &'a Scratch,
     ) -> Self {
-        Call { args, server, reply, scratch, is_verbatim: Cell::new(false) }
+        Call { args, server, reply, scratch, progress: RefCell::default(), is_verbatim: Cell::new(false) }
     }
 
     /// Looks at a key's stream, if it has one.

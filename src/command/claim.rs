@@ -4,8 +4,8 @@ use super::args::{self, Args, IdList};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::settings::check_cursor;
+use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::{Assignment, Change, Recount};
-use crate::engine::id::{Id, Speller};
 use crate::engine::plan::{Claim, Delivery, Txn, ascending_runs};
 
 const DEFAULT_AUTOCLAIM_COUNT: u64 = 100;

@@ -3,9 +3,9 @@
 use super::args::{self, Args, IdList};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
-use crate::engine::fields::{Batch, OwnedFields};
+use crate::engine::entry::fields::{Batch, OwnedFields};
+use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::{Change, Group};
-use crate::engine::id::{Id, Speller};
 use crate::engine::plan::Append;
 
 const KEY: usize = 2;

@@ -6,10 +6,10 @@ use super::add::REFERENCES;
 use super::args::{self, Args, IdList};
 use super::call::Call;
 use super::error::{Error, Outcome};
-use crate::engine::effect::Effect;
+use crate::engine::entry::id::Id;
 use crate::engine::group::{Change, Group};
-use crate::engine::id::Id;
 use crate::engine::plan::{References, Txn};
+use crate::engine::stream::effect::Effect;
 
 const NOT_FOUND: i64 = -1;
 const DELETED: i64 = 1;

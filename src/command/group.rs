@@ -5,10 +5,10 @@ use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::policy;
 use super::settings::check_cursor;
-use crate::engine::effect::Effect;
 use crate::engine::group::{Change, Policy};
 use crate::engine::plan::Txn;
 use crate::engine::stream::Stream;
+use crate::engine::stream::effect::Effect;
 
 const NEEDS_KEY: Error = Error::new(
     "ERR The XGROUP subcommand requires the key to exist. Note that for CREATE you may want to use the MKSTREAM option to \

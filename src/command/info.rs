@@ -7,9 +7,9 @@ use super::pending::owner_name;
 use super::range::reply_entries;
 use super::reply::Reply;
 use super::server::Dialect;
+use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::Group;
-use crate::engine::id::{Id, Speller};
-use crate::engine::pending::Record;
+use crate::engine::group::pending::Record;
 use crate::engine::stream::Stream;
 
 const DEFAULT_FULL_COUNT: u64 = 10;
@@ -130,8 +130,8 @@ fn reply_full_group(reply: &dyn Reply, stream: &Stream, group: &Group, most: u64
             reply.text("active-time");
             reply.integer(consumer.active_at.map_or(-1, |time| time as i64));
         }
-        reply.named_count("pel-count", pending.held_by(slot));
-        reply_records(reply, pending.owned_from(slot, Id::MIN), pending.held_by(slot).min(most), None);
+        reply.named_count("pel-count", pending.owned_by(slot));
+        reply_records(reply, pending.owned_from(slot, Id::MIN), pending.owned_by(slot).min(most), None);
     }
 }
 
@@ -162,7 +162,7 @@ pub fn consumers(call: &Call) -> Outcome {
         for (slot, consumer) in group.consumers().iter() {
             reply.map(3 + usize::from(has_active_time));
             reply_name(reply, &consumer.name);
-            reply.named_count("pending", group.pending().held_by(slot));
+            reply.named_count("pending", group.pending().owned_by(slot));
             reply.named_count("idle", now.saturating_sub(consumer.seen_at));
             if has_active_time {
                 reply.text("inactive");

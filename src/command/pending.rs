@@ -6,9 +6,9 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome};
 use super::reply::Reply;
+use crate::engine::entry::id::Id;
 use crate::engine::group::Group;
-use crate::engine::id::Id;
-use crate::engine::pending::Record;
+use crate::engine::group::pending::Record;
 
 struct Listing<'a> {
     min_idle_ms: u64,
@@ -53,7 +53,7 @@ fn reply_summary(reply: &dyn Reply, group: &Group) {
         group
             .consumers()
             .iter()
-            .map(|(slot, consumer)| (consumer, pending.held_by(slot)))
+            .map(|(slot, consumer)| (consumer, pending.owned_by(slot)))
             .filter(|it| it.1 > 0)
     };
     reply.array(holders().count());

@@ -7,10 +7,10 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::reply::Reply;
-use crate::engine::filter::{Condition, Test};
-use crate::engine::id::{Id, Speller};
+use crate::engine::entry::filter::{Condition, Test};
+use crate::engine::entry::id::{Id, Speller};
+use crate::engine::entry::number::Number;
 use crate::engine::log::Log;
-use crate::engine::number::Number;
 
 /// Each clause is tried on every entry examined, so their number bounds a call's work.
 const MOST_CONDITIONS: usize = 256;

@@ -1,7 +1,7 @@
 //! Replies, written piece by piece as they are produced.
 
-use crate::engine::fields::Fields;
-use crate::engine::id::{Id, Speller};
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::{Id, Speller};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {

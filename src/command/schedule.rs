@@ -4,9 +4,9 @@ use super::add::with_entry;
 use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Outcome, require};
-use crate::engine::effect::Effect;
-use crate::engine::schedule::Booking;
-use crate::engine::time;
+use crate::engine::base::time;
+use crate::engine::stream::effect::Effect;
+use crate::engine::stream::schedule::Booking;
 
 const KEY: usize = 2;
 

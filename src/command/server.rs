@@ -1,10 +1,12 @@
 //! What the commands need from the server they run in. A key is named by its position among the arguments.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::convert::{Conversion, Direction};
 use super::error::{Error, Outcome};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::report::Events;
 use crate::engine::stream::Stream;
 
@@ -45,6 +47,14 @@ pub struct Wait<'a> {
     pub keys: SmallVec<[(usize, Want<'a>); 1]>,
 }
 
+/// A command that has more searching to do than fits one step.
+pub struct Search<'a> {
+    /// The positions of its keys.
+    pub keys: Range<usize>,
+    /// What it will wait for if the search finds nothing. The time-out runs from the command's arrival.
+    pub wait: Option<Wait<'a>>,
+}
+
 /// Is given a key's stream, or an empty one and `true` if the key is missing. Returns what happened, if anything
 /// changed; a missing key is created only then.
 pub type Writing<'a> = &'a mut dyn FnMut(&mut Stream, bool) -> Option<Events>;
@@ -78,6 +88,11 @@ pub trait Server {
 
     /// Blocks the client without a reply, to run the command again later. Says whether the reply is taken care of.
     fn block(&self, wait: &Wait) -> bool;
+    /// Keeps the client waiting without a reply while others are served, and then runs the command again with the same
+    /// [`super::Call::progress`]. Says whether it will; if not, the command goes on at once.
+    fn give_way(&self, _: &Search) -> bool {
+        false
+    }
     /// When the command is being run again: the ID that each plain read was waiting after.
     fn resumed(&self) -> Option<&[Id]>;
     /// The readers blocked on a group, or as one of its consumers. A consumer counts until [`super::Call::end_wait`].

@@ -6,10 +6,10 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::server::Origin;
-use crate::engine::dedup::DedupSettings;
-use crate::engine::effect::Effect;
-use crate::engine::id::Id;
-use crate::engine::retention::Settings;
+use crate::engine::entry::id::Id;
+use crate::engine::stream::dedup::DedupSettings;
+use crate::engine::stream::effect::Effect;
+use crate::engine::stream::retention::Settings;
 use crate::engine::stream::{Marks, Stream};
 
 const RETAIN: [&str; 2] = ["ALL", "UNACKED"];

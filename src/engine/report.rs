@@ -1,6 +1,6 @@
 //! What applying effects did, for the reply and for whoever watches the key.
 
-use super::id::Id;
+use crate::engine::entry::id::Id;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
@@ -56,7 +56,7 @@ impl Events {
     }
 
     #[inline]
-    pub(super) fn widen(&mut self, scope: Scope) {
+    pub(in crate::engine) fn widen(&mut self, scope: Scope) {
         self.scope =
             if self.scope == Scope::Nobody || self.scope == scope { scope } else { Scope::Everybody };
     }
@@ -70,20 +70,20 @@ pub struct Report {
     /// The entries given to a consumer, in order.
     pub delivered: Vec<Id>,
     /// The entries that a group has just finished with, when retention needs to know.
-    pub(super) finished: Vec<Id>,
-    pub(super) wants_finished: bool,
+    pub(in crate::engine) finished: Vec<Id>,
+    pub(in crate::engine) wants_finished: bool,
 }
 
 impl Report {
     #[inline]
-    pub(super) fn finish(&mut self, ids: &[Id]) {
+    pub(in crate::engine) fn finish(&mut self, ids: &[Id]) {
         if self.wants_finished {
             self.finished.extend_from_slice(ids);
         }
     }
 
     /// The deliveries from the `from`-th on need no acknowledgement.
-    pub(super) fn finish_delivered(&mut self, from: usize) {
+    pub(in crate::engine) fn finish_delivered(&mut self, from: usize) {
         if self.wants_finished {
             self.finished.extend_from_slice(&self.delivered[from..]);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use super::value::Value;
-use crate::engine::time::NEVER;
+use crate::engine::base::time::NEVER;
 
 /// Has a lock of its own, because a value takes itself off when it is freed, on whichever thread that happens.
 pub struct Agenda(Mutex<BTreeMap<(u64, usize), Weak<Value>>>);

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 
 use crate::command::{Error, Outcome, args};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::host::api::{CallReply, Context, OwnedStr, Str, raw};
 
 pub const UNEXPECTED: Error =

@@ -12,9 +12,9 @@ use super::timer::{self, Budget};
 use super::value::Value;
 use super::worker::{self, Worker};
 use super::{api, info, settings};
+use crate::engine::base::time::NEVER;
 use crate::engine::codec::Packer;
-use crate::engine::log::{Job, Pace, Rewritten};
-use crate::engine::time::NEVER;
+use crate::engine::log::{Job, Rewritten, Urgency};
 
 /// A block is compressed at the second visit after it is sealed.
 const VISIT_MS: u64 = 500;
@@ -77,12 +77,12 @@ pub fn keep_up(value: &Arc<Value>, new_blocks: usize) {
     if backlog > MOST_BACKLOG_BYTES {
         with_link(|link| {
             let packer = link.own_packer.get_or_insert_default();
-            let jobs = value.edit(|stream| stream.log_layout().jobs(Pace::Hurry, true, new_blocks));
+            let jobs = value.edit(|stream| stream.log_layout().jobs(Urgency::Hurry, true, new_blocks));
             install(value, jobs.into_iter().filter_map(|job| run(job, packer)));
         });
     }
     if backlog > HURRY_BYTES {
-        with_link(|link| link.dispatch(value, Pace::Hurry));
+        with_link(|link| link.dispatch(value, Urgency::Hurry));
         timer::fire_by(api::wall_clock_ms() + COLLECT_MS);
     }
 }
@@ -111,7 +111,7 @@ pub fn serve(budget: Budget) -> u64 {
             value.plan(|plans| plans.is_compressing = false);
             link.dispatch(
                 &value,
-                if info::backlog_bytes() > HURRY_BYTES { Pace::Hurry } else { Pace::Resume },
+                if info::backlog_bytes() > HURRY_BYTES { Urgency::Hurry } else { Urgency::Resume },
             );
         }
         let now = link.clock_ms();
@@ -120,7 +120,7 @@ pub fn serve(budget: Budget) -> u64 {
             && let Some(value) = AGENDA.pop_due(now)
         {
             value.plan(|plans| plans.visit = None);
-            link.dispatch(&value, Pace::Visit);
+            link.dispatch(&value, Urgency::Visit);
         }
         if link.batches_out > 0 {
             return COLLECT_MS;
@@ -144,10 +144,10 @@ impl Link {
     }
 
     /// Sends the thread a stream's next jobs, unless it has some of them already.
-    fn dispatch(&mut self, value: &Arc<Value>, pace: Pace) {
+    fn dispatch(&mut self, value: &Arc<Value>, urgency: Urgency) {
         let most = if value.plan(|plans| plans.is_compressing) { 0 } else { JOBS_PER_BATCH };
         let compress = settings::compresses();
-        let jobs = value.edit(|stream| stream.log_layout().jobs(pace, compress, most));
+        let jobs = value.edit(|stream| stream.log_layout().jobs(urgency, compress, most));
         if !jobs.is_empty() {
             value.plan(|plans| plans.is_compressing = true);
             self.worker.give((Arc::downgrade(value), jobs));

@@ -15,10 +15,10 @@ use super::api::{self, Context, OwnedStr, Str, raw};
 use super::role::{self, Role};
 use super::value::Value;
 use super::{deadlines, defrag};
-use crate::engine::effect::{FORMAT_VERSION, NEWER_FORMAT};
 use crate::engine::log::Trust;
-use crate::engine::snapshot::Loader;
+use crate::engine::record::snapshot::Loader;
 use crate::engine::stream::Stream;
+use crate::engine::stream::effect::{FORMAT_VERSION, NEWER_FORMAT};
 use crate::engine::wire::{Corrupt, ensure};
 
 pub const APPLY: &CStr = c"XS.APPLY";

@@ -16,7 +16,7 @@ use super::routing;
 use super::session::Session;
 use super::timer::{self, Budget, SLOT_POLL_MS};
 use super::value::Value;
-use crate::engine::time::NEVER;
+use crate::engine::base::time::NEVER;
 
 /// How soon to look again at a stream that a whole search did not find.
 const RETRY_MS: u64 = 50;

@@ -11,7 +11,7 @@ use super::routing;
 use super::session::Session;
 use super::timer::{self, Budget};
 use super::waiters::Name;
-use crate::engine::time::NEVER;
+use crate::engine::base::time::NEVER;
 
 /// One tick then serves many.
 const DELAY_MS: u64 = 10;

@@ -16,7 +16,7 @@ use crate::command::table::{Access, Command};
 use crate::command::{
     Call, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Scratch, Server, Wait, Writing,
 };
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::report::{Event, Events, Scope};
 use crate::engine::stream::Stream;
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::api::{self, Context, raw};
 use super::global::Global;
 use super::{blocking, compressor, deadlines, ended_waits, probe};
+use crate::engine::base::time::NEVER;
 use crate::engine::log::cache;
-use crate::engine::time::NEVER;
 
 const TICK_BUDGET: Duration = Duration::from_millis(1);
 /// The server sleeps by a steady clock, so this is how late a jump of the wall clock can make us.

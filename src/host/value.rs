@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::agenda::Listing;
 use super::{compressor, deadlines, info};
-use crate::engine::memory::allocated;
+use crate::engine::base::memory::allocated;
 use crate::engine::stream::Stream;
 
 /// The key owns one `Arc` of it. The timer and the compressor know it by a `Weak`, whatever the key is called by then.

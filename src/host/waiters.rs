@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 use super::global::Global;
 use crate::command::Want;
 use crate::command::table::Command;
-use crate::engine::id::Id;
+use crate::engine::base::time::NEVER;
+use crate::engine::entry::id::Id;
 use crate::engine::stream::Stream;
-use crate::engine::time::NEVER;
 
 /// Numbers waiters in order of arrival.
 pub type Ticket = u64;

@@ -2,10 +2,10 @@
 
 use xstreams::command::table::COMMANDS;
 use xstreams::engine::codec::Packer;
-use xstreams::engine::fields::{Fields, List};
-use xstreams::engine::id::Id;
-use xstreams::engine::log::Pace;
-use xstreams::engine::rows::Rows;
+use xstreams::engine::entry::fields::{Fields, List};
+use xstreams::engine::entry::id::Id;
+use xstreams::engine::entry::rows::Rows;
+use xstreams::engine::log::Urgency;
 use xstreams::engine::stream::Stream;
 
 use crate::sandbox::Sandbox;
@@ -117,8 +117,8 @@ pub fn step(sandbox: &mut Sandbox, words: &[&[u8]]) -> bool {
         [b"wait", ms] => sandbox.now += String::from_utf8_lossy(ms).parse::<u32>().map_or(0, u64::from),
         [b"pack"] => {
             for stream in sandbox.keys().iter().filter_map(|key| sandbox.stream(key)) {
-                for pace in [Pace::Visit, Pace::Visit] {
-                    let jobs = stream.edit().log_layout().jobs(pace, true, usize::MAX);
+                for urgency in [Urgency::Visit, Urgency::Visit] {
+                    let jobs = stream.edit().log_layout().jobs(urgency, true, usize::MAX);
                     for job in jobs {
                         stream.edit().log_layout().install(job.run(&mut Packer::new()));
                     }

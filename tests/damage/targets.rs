@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use xstreams::engine::codec::{Packed, Unpacked};
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
-use xstreams::engine::snapshot::Loader;
+use xstreams::engine::record::snapshot::Loader;
 use xstreams::engine::stream::Stream;
 
 use crate::sandbox::{Sandbox, reloaded};

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use xstreams::engine::codec::Packer;
-use xstreams::engine::log::{Job, Pace, Trust, cache};
+use xstreams::engine::log::{Job, Trust, Urgency, cache};
 
 use crate::dice::Dice;
 use crate::sandbox::{Bytes, Reply, Sandbox, reloaded};
@@ -92,8 +92,10 @@ impl<'a> Deployment<'a> {
             2 => cache::age(),
             3..=15 => {
                 for key in node.sandbox.keys() {
-                    let (stream, pace) = (node.sandbox.stream(&key).expect("it is listed"), any_pace(dice));
-                    let jobs = stream.edit().log_layout().jobs(pace, !dice.one_in(5), dice.size(20) as usize);
+                    let (stream, urgency) =
+                        (node.sandbox.stream(&key).expect("it is listed"), any_urgency(dice));
+                    let jobs =
+                        stream.edit().log_layout().jobs(urgency, !dice.one_in(5), dice.size(20) as usize);
                     node.jobs.extend(jobs.into_iter().map(|job| (key.clone(), job)));
                 }
             }
@@ -123,8 +125,8 @@ impl<'a> Deployment<'a> {
     }
 }
 
-pub fn any_pace(dice: &Dice) -> Pace {
-    dice.among([Pace::Visit, Pace::Visit, Pace::Resume, Pace::Hurry])
+pub fn any_urgency(dice: &Dice) -> Urgency {
+    dice.among([Urgency::Visit, Urgency::Visit, Urgency::Resume, Urgency::Hurry])
 }
 
 impl Drop for Deployment<'_> {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use xstreams::engine::codec::Packer;
-use xstreams::engine::fields::{Fields, List};
-use xstreams::engine::id::Id;
-use xstreams::engine::log::{Footprint, Job, Load, Log, Pace};
+use xstreams::engine::entry::fields::{Fields, List};
+use xstreams::engine::entry::id::Id;
+use xstreams::engine::log::{Footprint, Job, Load, Log, Urgency};
 
-use crate::deployment::any_pace;
+use crate::deployment::any_urgency;
 use crate::dice::{Dice, for_seeds};
 
 const NAME: &[u8] = b"\x01f";
@@ -69,7 +69,7 @@ impl Pair<'_> {
                 (0..count).for_each(|_| _ = self.values.pop_first());
             }
             12..=15 => {
-                self.jobs.extend(self.log.jobs(any_pace(dice), !dice.one_in(5), dice.size(9) as usize))
+                self.jobs.extend(self.log.jobs(any_urgency(dice), !dice.one_in(5), dice.size(9) as usize))
             }
             16 => self.compare_weight(),
             _ => {
@@ -151,7 +151,7 @@ impl Pair<'_> {
     fn compress_all(&mut self) {
         for _ in 0..20 {
             self.jobs.drain(..).for_each(|job| self.log.install(job.run(&mut self.packer)));
-            self.jobs = self.log.jobs(Pace::Visit, true, usize::MAX);
+            self.jobs = self.log.jobs(Urgency::Visit, true, usize::MAX);
         }
         assert!(self.jobs.is_empty() && !self.log.wants_visit());
         assert_eq!(self.log.footprint().backlog_bytes, 0);

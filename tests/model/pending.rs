@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use xstreams::engine::id::Id;
-use xstreams::engine::pending::{Pending, Queue, Record, Slot};
+use xstreams::engine::entry::id::Id;
+use xstreams::engine::group::pending::{Pending, Queue, Record, Slot};
 
 use crate::dice::{Dice, for_seeds};
 
@@ -136,7 +136,7 @@ impl Pair<'_> {
         assert_eq!(pending.len(), count(&|_| true));
         assert_eq!(pending.busy(), count(&|it| it.owner.is_some() && !it.is_waiting));
         assert_eq!(pending.released(), count(&|it| it.owner.is_none()));
-        assert_eq!(pending.held_by(owner), count(&|it| it.owner == Some(owner)));
+        assert_eq!(pending.owned_by(owner), count(&|it| it.owner == Some(owner)));
         assert_eq!(pending.first_id().as_ref(), self.records.keys().next());
         assert_eq!(pending.last_id().as_ref(), self.records.keys().next_back());
         assert_eq!(pending.get(start).as_ref(), self.records.get(&start));

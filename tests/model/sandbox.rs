@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use xstreams::command::{self, Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Shape, table};
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
+use xstreams::engine::record::snapshot::Loader;
 use xstreams::engine::report::Events;
-use xstreams::engine::snapshot::Loader;
 use xstreams::engine::stream::Stream;
 
 pub use self::reply::Reply;

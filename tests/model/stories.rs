@@ -1,7 +1,7 @@
 //! Short histories with their exact replies.
 
 use xstreams::engine::codec::Packer;
-use xstreams::engine::log::{Pace, Trust};
+use xstreams::engine::log::{Trust, Urgency};
 
 use crate::sandbox::{Sandbox, Shipment};
 
@@ -25,7 +25,7 @@ fn a_trimmed_and_rewritten_block_reloads_with_its_true_size() {
     let sandbox = Sandbox::new(1000);
     let compress = || {
         let stream = sandbox.stream(b"s").expect("it exists");
-        let jobs = stream.edit().log_layout().jobs(Pace::Hurry, true, usize::MAX);
+        let jobs = stream.edit().log_layout().jobs(Urgency::Hurry, true, usize::MAX);
         jobs.into_iter().for_each(|job| stream.edit().log_layout().install(job.run(&mut Packer::new())));
     };
     sandbox.line(&format!("XS.MADD s FIELDS 1 k VALUES {}", "value ".repeat(700))).is("[1000-0 1000-699]");

@@ -5,10 +5,10 @@ use super::streams::Streams;
 use crate::command::args;
 use crate::command::call::Call;
 use crate::command::error::{Error, Outcome, require};
-use crate::engine::fields::Fields;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::{Id, Speller};
+use crate::engine::group::pending::Record;
 use crate::engine::group::{Admit, Change, Group};
-use crate::engine::id::{Id, Speller};
-use crate::engine::pending::Record;
 use crate::engine::plan::{Delivery, HistoryRead, NewRead, Txn};
 
 struct GroupRead<'a> {
@@ -84,7 +84,7 @@ impl GroupRead<'_> {
     fn acknowledge(&self, txn: &mut Txn) -> Outcome {
         if !self.request.ack.is_empty() && self.call.server.resumed().is_none() {
             let mut ids = args::ids(self.request.ack)?;
-            txn.group(self.to.group).keep_held_by(self.to.consumer, &mut ids);
+            txn.group(self.to.group).keep_owned_by(self.to.consumer, &mut ids);
             txn.change(self.to.group, Change::Ack { ids: ids[..].into() });
         }
         Ok(())

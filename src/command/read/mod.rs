@@ -15,7 +15,7 @@ use super::call::Call;
 use super::error::Outcome;
 use super::range::reply_entries;
 use super::server::{Wait, Want};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::stream::Stream;
 
 /// The positions of a read's keys, and whether it acknowledges entries. Nothing, if it cannot be parsed.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::command::args::{self, Args};
 use crate::command::error::{Error, Outcome, require};
 use crate::command::server::Want;
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::plan::Delivery;
 
 #[derive(Default)]

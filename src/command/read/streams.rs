@@ -2,8 +2,8 @@
 
 use super::request::Request;
 use crate::command::reply::{Reply, Shape};
-use crate::engine::fields::Fields;
-use crate::engine::id::{Id, Speller};
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::{Id, Speller};
 
 /// Opens with the first stream that has something to say.
 pub struct Streams<'a> {

@@ -3,7 +3,7 @@
 use super::column::{self, MAX_DEPTH, MAX_PARTS, select};
 use super::decimal::{self, Format};
 use super::dictionary::Dictionary;
-use super::numbers::{self, Key};
+use super::numbers::{self, Grouping};
 use super::section::Compressor;
 use super::stream::Output;
 use super::{pattern, strings, tokens};
@@ -48,7 +48,7 @@ fn model<'a>(values: Values<'a>, alike: fn(&[u8], &[u8]) -> bool) -> Option<&'a 
 }
 
 impl Encoder {
-    fn column(&mut self, values: Values, keys: &[Key], depth: usize) -> Output {
+    fn column(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Output {
         self.choose(values, Dictionary::of(values), keys, depth)
     }
 
@@ -65,7 +65,7 @@ impl Encoder {
         &mut self,
         values: Values,
         dictionary: Dictionary<&[u8]>,
-        keys: &[Key],
+        keys: &[Grouping],
         depth: usize,
     ) -> Output {
         let (count, distinct) = (values.len(), dictionary.distinct.len());
@@ -93,7 +93,7 @@ impl Encoder {
     }
 
     /// The best encoding without a dictionary.
-    fn direct(&mut self, values: Values, keys: &[Key], depth: usize) -> Output {
+    fn direct(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Output {
         let (count, bytes) = (values.len(), total_len(values));
         if count < FEW {
             return self.strings(values);
@@ -124,7 +124,7 @@ impl Encoder {
         out
     }
 
-    fn dictionary(&mut self, dictionary: Dictionary<&[u8]>, keys: &[Key], depth: usize) -> Output {
+    fn dictionary(&mut self, dictionary: Dictionary<&[u8]>, keys: &[Grouping], depth: usize) -> Output {
         let (Dictionary { distinct, codes }, encoded) = dictionary.ranked(keys);
         let mut out = Output::tagged(column::DICTIONARY);
         put_number(&mut out.bits, distinct.len() as u64);
@@ -137,7 +137,7 @@ impl Encoder {
         out
     }
 
-    fn numeric(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+    fn numeric(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Option<Output> {
         if sample(values).iter().filter_map(|value| decimal::parse(value)).count() >= 4 {
             return self.decimals(values, keys, depth);
         }
@@ -149,7 +149,7 @@ impl Encoder {
         })
     }
 
-    fn decimals(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+    fn decimals(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Option<Output> {
         let parsed: Vec<_> = values.iter().map(|value| decimal::parse(value)).collect();
         let format = Format::choose(&parsed);
         let fitted: Vec<_> = parsed.into_iter().map(|number| format.fit(number?)).collect();
@@ -170,7 +170,7 @@ impl Encoder {
         together.into_iter().chain(apart).min_by_key(Output::cost)
     }
 
-    fn symbols(&mut self, values: Values, keys: &[Key], depth: usize) -> Option<Output> {
+    fn symbols(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Option<Output> {
         let len = model(values, |model, value| model.len() == value.len())?.len();
         self.with_exceptions(
             values,
@@ -206,9 +206,9 @@ impl Encoder {
         &mut self,
         values: Values,
         fits: impl Iterator<Item = bool>,
-        keys: &[Key],
+        keys: &[Grouping],
         depth: usize,
-        encode: impl Fn(Values, &[Key]) -> Option<Output>,
+        encode: impl Fn(Values, &[Grouping]) -> Option<Output>,
     ) -> Option<Output> {
         let parts: Vec<u64> = fits.map(|fits| u64::from(!fits)).collect();
         match parts.iter().sum::<u64>() as usize {
@@ -226,8 +226,8 @@ impl Encoder {
         &mut self,
         values: Values,
         parts: &[u64],
-        keys: &[Key],
-        encode: impl Fn(&mut Self, u64, Values, &[Key]) -> Option<Output>,
+        keys: &[Grouping],
+        encode: impl Fn(&mut Self, u64, Values, &[Grouping]) -> Option<Output>,
     ) -> Option<Output> {
         let (mut out, last) = (Output::tagged(column::SPLIT), *parts.iter().max()?);
         put_number(&mut out.bits, last + 1);
@@ -235,7 +235,7 @@ impl Encoder {
         for part in 0..=last {
             let flags = || parts.iter().map(|&other| other == part);
             let keys =
-                keys.iter().map(|key| Key { column: key.column, groups: select(&key.groups, flags()) });
+                keys.iter().map(|key| Grouping { column: key.column, groups: select(&key.groups, flags()) });
             out.append(encode(self, part, &select(values, flags()), &keys.collect::<Vec<_>>())?);
         }
         Some(out)

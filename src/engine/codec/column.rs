@@ -13,7 +13,7 @@ use super::MAX_COLUMN_BYTES;
 use super::decimal::Decimals;
 use super::numbers::{self, BAD_KEY, KEY_COLUMNS, Keys, NO_KEYS};
 use super::pattern::{Digits, Symbols};
-use super::stream::{Budget, Input};
+use super::stream::{Input, MemoryLimit};
 use super::strings::Strings;
 use super::table::Table;
 use crate::engine::wire::{Corrupt, ensure};
@@ -105,7 +105,7 @@ impl Column {
     }
 
     /// The groups of this column as a key.
-    pub fn groups(&self, budget: &Budget) -> Result<Vec<u16>, Corrupt> {
+    pub fn groups(&self, budget: &MemoryLimit) -> Result<Vec<u16>, Corrupt> {
         let (Column::Dictionary(_, numbers)
         | Column::Decimals(Decimals { scaled: numbers, .. })
         | Column::Digits(Digits { numbers, .. })) = self

@@ -10,12 +10,12 @@ use std::ops::Range;
 use super::choose::Encoder;
 use super::column::{Column, code};
 use super::numbers::{BAD_KEY, KEY_COLUMNS};
-use super::stream::{Budget, Input};
+use super::stream::{Input, MemoryLimit};
 use super::strings::Strings;
 use super::table::{Builder, Table};
 use super::{Lazy, MAX_COLUMN_BYTES};
-use crate::engine::fields::{Fields, List};
-use crate::engine::rows::Rows;
+use crate::engine::entry::fields::{Fields, List};
+use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
 
 /// The most memory that decoding a block's columns may take.
@@ -40,12 +40,12 @@ pub struct Columns {
     /// The list of names of each shape.
     names: Strings,
     parts: Vec<(Range<usize>, Lazy<Column>)>,
-    budget: Budget,
+    budget: MemoryLimit,
 }
 
 impl Columns {
     pub fn read(body: &[u8], count: usize) -> Result<Columns, Corrupt> {
-        let (mut input, budget) = (Reader::new(body), Budget::new(MAX_BYTES));
+        let (mut input, budget) = (Reader::new(body), MemoryLimit::new(MAX_BYTES));
         let table = Input::part(input.string()?, &budget, |input| Table::read(input, count, 0))?;
         for cells in (0..table.shape_count()).map(|shape| table.shape(shape)) {
             let has_values = cells.iter().all(|cell| (cell.1 as usize) < table.counts.len());

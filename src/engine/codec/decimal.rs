@@ -8,7 +8,7 @@
 //! trailing zeros go, as many as may, and the point too if nothing follows it.
 
 use super::bits::bit_length;
-use super::numbers::{self, Key, Keys, NO_KEYS};
+use super::numbers::{self, Grouping, Keys, NO_KEYS};
 use super::stream::{Input, Output};
 use crate::engine::wire::{Corrupt, ensure};
 
@@ -92,7 +92,7 @@ impl Format {
         spelled.then_some((scaled as u64, droppable.into()))
     }
 
-    pub fn write(self, out: &mut Output, fitted: impl Iterator<Item = (u64, u64)>, keys: &[Key]) {
+    pub fn write(self, out: &mut Output, fitted: impl Iterator<Item = (u64, u64)>, keys: &[Grouping]) {
         let (scaled, droppable): (Vec<_>, Vec<_>) = fitted.unzip();
         out.bits.extend([self.width, self.scale]);
         numbers::write(&mut out.bits, &scaled, keys);

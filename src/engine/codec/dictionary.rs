@@ -6,7 +6,7 @@ use std::hash::Hash;
 use foldhash::fast::RandomState;
 use std::collections::HashMap;
 
-use super::numbers::{self, Key};
+use super::numbers::{self, Grouping};
 
 pub struct Dictionary<T> {
     pub distinct: Vec<T>,
@@ -31,7 +31,7 @@ impl<T: Copy + Eq + Hash> Dictionary<T> {
     }
 
     /// Renumbers from the commonest down if that shortens the codes, and returns their encoding too.
-    pub fn ranked(self, keys: &[Key]) -> (Self, Vec<u8>) {
+    pub fn ranked(self, keys: &[Grouping]) -> (Self, Vec<u8>) {
         let mut counts = vec![0; self.distinct.len()];
         self.codes.iter().for_each(|&code| counts[code as usize] += 1);
         let mut order: Vec<usize> = (0..counts.len()).collect();

@@ -7,8 +7,8 @@
 use super::MAX_ENTRIES;
 use super::numbers::{self, NO_KEYS};
 use super::stream::Input;
-use crate::engine::id::Id;
-use crate::engine::rows::Rows;
+use crate::engine::entry::id::Id;
+use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, ensure, put_number};
 
 pub fn write(out: &mut Vec<u8>, rows: &Rows) {

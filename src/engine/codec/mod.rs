@@ -27,11 +27,11 @@ use self::choose::Encoder;
 use self::columns::Columns;
 use self::plain::Plain;
 pub use self::section::release_thread_state;
-use self::stream::{Budget, Input};
-use super::fields::Fields;
-use super::id::Id;
-use super::rows::Rows;
-use super::wire::{Corrupt, Reader, ensure, put_number};
+use self::stream::{Input, MemoryLimit};
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::entry::rows::Rows;
+use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 /// The most entries in a block.
 pub const MAX_ENTRIES: usize = 1024;
@@ -134,7 +134,7 @@ pub struct Unpacked {
 
 impl Unpacked {
     pub fn open(packed: Arc<Packed>) -> Result<Unpacked, Corrupt> {
-        let budget = Budget::new(MAX_ENTRIES * size_of::<Id>());
+        let budget = MemoryLimit::new(MAX_ENTRIES * size_of::<Id>());
         let mut input = Input { bits: Reader::new(&packed.0), text: Reader::new(&[]), budget: &budget };
         let layout = input.bits.byte()?;
         ensure(layout <= COLUMNS, "a block has an unknown layout")?;

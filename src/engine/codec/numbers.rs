@@ -30,7 +30,7 @@ const TRIAL_RUN: usize = 16;
 const TRIAL: usize = TRIAL_RUNS * TRIAL_RUN;
 
 /// A column that sorts rows into groups, such as the symbol beside a price.
-pub struct Key {
+pub struct Grouping {
     pub column: u8,
     pub groups: Vec<u16>,
 }
@@ -124,7 +124,7 @@ impl Plan {
 }
 
 /// Writes one number or more. Each key has a group for each number.
-pub fn write(out: &mut Vec<u8>, numbers: &[u64], keys: &[Key]) {
+pub fn write(out: &mut Vec<u8>, numbers: &[u64], keys: &[Grouping]) {
     let first = numbers[0];
     let mut steps: Vec<u64> = numbers[1..].iter().map(|number| number.wrapping_sub(first)).collect();
     let scale = common_scale(&steps);

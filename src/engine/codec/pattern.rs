@@ -9,7 +9,7 @@
 //! timestamp in any fixed spelling counts evenly without a calendar. *Symbols* suits UUIDs, hex and tokens.
 
 use super::bits::{BitWriter, bit_length, window};
-use super::numbers::{self, Key, Keys};
+use super::numbers::{self, Grouping, Keys};
 use super::stream::{Input, Output};
 use crate::engine::wire::{Corrupt, ensure, put_string};
 
@@ -33,7 +33,7 @@ fn varying(values: &[&[u8]]) -> Vec<(usize, u8)> {
 }
 
 /// Writes values that are the same but for digits, unless too many digits differ.
-pub fn write_digits(mut out: Output, values: &[&[u8]], keys: &[Key]) -> Option<Output> {
+pub fn write_digits(mut out: Output, values: &[&[u8]], keys: &[Grouping]) -> Option<Output> {
     let places: Vec<u8> =
         varying(values).iter().map(|&(at, high)| at as u8 * 2 + u8::from(high < b'6')).collect();
     if places.len() > MAX_DIGITS {

@@ -8,9 +8,9 @@
 use std::ops::Range;
 
 use super::section::{self, Compressor};
-use super::stream::Budget;
-use crate::engine::fields::{Fields, List};
-use crate::engine::rows::Rows;
+use super::stream::MemoryLimit;
+use crate::engine::entry::fields::{Fields, List};
+use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 /// The largest entry with its length prefixes, after a full block.
@@ -47,7 +47,7 @@ pub struct Plain {
 impl Plain {
     pub fn read(body: &[u8], count: usize) -> Result<Plain, Corrupt> {
         let mut body = Reader::new(body);
-        let bytes = section::read(&mut body, &Budget::new(MAX_BYTES))?;
+        let bytes = section::read(&mut body, &MemoryLimit::new(MAX_BYTES))?;
         let list = |count, input: &mut Reader| {
             let start = bytes.len() - input.rest().len();
             List::read(count, input).map(|list| start..start + list.as_bytes().len())

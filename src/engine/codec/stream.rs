@@ -10,11 +10,11 @@ use super::section::{self, Compressor};
 use crate::engine::wire::{Corrupt, Reader, ensure};
 
 /// What decoding one block may still allocate. Every claimed count passes through it first.
-pub struct Budget(Cell<usize>);
+pub struct MemoryLimit(Cell<usize>);
 
-impl Budget {
+impl MemoryLimit {
     pub fn new(bytes: usize) -> Self {
-        Budget(Cell::new(bytes))
+        MemoryLimit(Cell::new(bytes))
     }
 
     pub fn left(&self) -> usize {
@@ -31,14 +31,14 @@ impl Budget {
 pub struct Input<'a> {
     pub bits: Reader<'a>,
     pub text: Reader<'a>,
-    pub budget: &'a Budget,
+    pub budget: &'a MemoryLimit,
 }
 
 impl Input<'_> {
     /// Decodes a whole part.
     pub fn part<T>(
         part: &[u8],
-        budget: &Budget,
+        budget: &MemoryLimit,
         decode: impl FnOnce(&mut Input) -> Result<T, Corrupt>,
     ) -> Result<T, Corrupt> {
         let mut bits = Reader::new(part);

@@ -7,7 +7,7 @@
 use super::MAX_COLUMN_BYTES;
 use super::numbers::{self, NO_KEYS};
 use super::section::Compressor;
-use super::stream::{Budget, Input, Output};
+use super::stream::{Input, MemoryLimit, Output};
 use crate::engine::wire::Corrupt;
 
 /// Short values are copied as this many bytes and then cut, which needs no call and no loop.
@@ -40,7 +40,7 @@ impl Strings {
     /// Gathers the `count` values that `append` makes.
     pub fn collect(
         count: usize,
-        budget: &Budget,
+        budget: &MemoryLimit,
         mut append: impl FnMut(usize, &mut Vec<u8>),
     ) -> Result<Self, Corrupt> {
         budget.spend(count, size_of::<u32>())?;

@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use super::choose::Encoder;
 use super::column::{Column, code};
 use super::dictionary::Dictionary;
-use super::numbers::{self, KEY_COLUMNS, Key, NO_KEYS};
+use super::numbers::{self, Grouping, KEY_COLUMNS, NO_KEYS};
 use super::stream::{Input, Output};
 use super::strings::Strings;
 use super::{MAX_COLUMN_BYTES, decimal};
@@ -103,7 +103,11 @@ impl<'a> Builder<'a> {
             let mut output =
                 encoder.choose(values, dictionary, if values.len() == rows { &keys } else { &[] }, depth);
             keys.extend(
-                output.groups.take().filter(|_| offered).map(|groups| Key { column: place as u8, groups }),
+                output
+                    .groups
+                    .take()
+                    .filter(|_| offered)
+                    .map(|groups| Grouping { column: place as u8, groups }),
             );
             outputs.push(output);
         }

@@ -3,16 +3,16 @@
 use super::change::{Assignment, Change, Recount};
 use super::order::Order;
 use super::{Advance, Group, Policy};
-use crate::engine::id::Id;
+use crate::engine::base::time;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::{Record, Slot};
 use crate::engine::log::{Cursor, Log};
-use crate::engine::pending::{Record, Slot};
 use crate::engine::report::{Event, Report};
 use crate::engine::stream::Marks;
-use crate::engine::time;
 use crate::engine::wire::Corrupt;
 
 /// What a group sees of its stream while it changes.
-pub struct Scene<'a> {
+pub struct StreamView<'a> {
     pub log: &'a Log,
     pub marks: &'a Marks,
     pub report: &'a mut Report,
@@ -20,43 +20,47 @@ pub struct Scene<'a> {
 
 impl Group {
     /// Returns how many things changed.
-    pub(in crate::engine) fn apply(&mut self, change: &Change, scene: &mut Scene) -> Result<u64, Corrupt> {
-        let entries = &mut scene.log.cursor();
+    pub(in crate::engine) fn apply(
+        &mut self,
+        change: &Change,
+        view: &mut StreamView,
+    ) -> Result<u64, Corrupt> {
+        let entries = &mut view.log.cursor();
         Ok(match *change {
             Change::Seen { consumer, at } => {
                 let is_news =
                     self.consumers.find(consumer).is_none_or(|slot| self.consumers.get(slot).seen_at != at);
-                self.see(consumer, at, scene.report);
+                self.see(consumer, at, view.report);
                 is_news.into()
             }
             Change::Deliver { consumer, at, turns, steps, noack } => {
-                let owner = self.see(consumer, at, scene.report);
-                self.deliver(owner, at, Advance { turns, steps }, noack && !self.policy().has_lease(), scene);
+                let owner = self.see(consumer, at, view.report);
+                self.deliver(owner, at, Advance { turns, steps }, noack && !self.policy().has_lease(), view);
                 1
             }
             Change::Assign { ref how, ref ids } => {
-                self.assign(how, ids, entries, scene.report);
+                self.assign(how, ids, entries, view.report);
                 1
             }
             Change::Ack { ref ids } => {
-                let acked = self.settle(ids, scene.report);
+                let acked = self.settle(ids, view.report);
                 self.counters.acked = self.counters.acked.saturating_add(acked);
                 acked
             }
             Change::Forget { ref ids } => {
-                count(ids, |id| !self.is_revived(id) && self.settle(&[id], scene.report) > 0)
+                count(ids, |id| !self.is_revived(id) && self.settle(&[id], view.report) > 0)
             }
-            Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, scene.report)),
-            Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, scene.report),
+            Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, view.report)),
+            Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, view.report),
             Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
-            Change::Bury { at, ref ids } => count(ids, |id| self.bury_spent(id, at, entries, scene.report)),
+            Change::Bury { at, ref ids } => count(ids, |id| self.bury_spent(id, at, entries, view.report)),
             Change::Revive { at, ref ids } => count(ids, |id| self.revive(id, at)),
             Change::DropDead { ref ids } => count(ids, |id| self.recovery.edit().take_dead(id).is_some()),
             Change::SetCursor { cursor, entries_read } => {
                 let held: Vec<Id> = self.held_ids().collect();
                 held.into_iter().for_each(|id| _ = self.unhold(id));
                 (self.cursor, self.entries_read) = (cursor, entries_read);
-                scene.report.events.insert(Event::CursorSet);
+                view.report.events.insert(Event::CursorSet);
                 1
             }
             Change::RaiseCursor { cursor } => {
@@ -67,12 +71,12 @@ impl Group {
             Change::SetPolicy { ref policy, at } => {
                 self.check_policy(policy).map_err(|_| Corrupt("a policy does not suit its group"))?;
                 self.set_policy(policy, at, entries);
-                scene.report.events.insert(Event::GroupConfigured);
+                view.report.events.insert(Event::GroupConfigured);
                 1
             }
             Change::RemoveConsumer { consumer, at } => {
                 let slot = self.consumers.find(consumer);
-                slot.map(|slot| self.remove_consumer(slot, at, entries, scene.report)).is_some().into()
+                slot.map(|slot| self.remove_consumer(slot, at, entries, view.report)).is_some().into()
             }
             Change::Restore { ref part } => self.restore(part, entries).map(|()| 1)?,
         })
@@ -110,7 +114,7 @@ impl Group {
         if self.policy().has_lease() { time::after(from, self.policy().lease_ms) } else { 0 }
     }
 
-    fn deliver(&mut self, owner: Slot, at: u64, advance: Advance, noack: bool, scene: &mut Scene) {
+    fn deliver(&mut self, owner: Slot, at: u64, advance: Advance, noack: bool, view: &mut StreamView) {
         let fresh = Record {
             owner: Some(owner),
             delivered_at: at,
@@ -118,25 +122,25 @@ impl Group {
             due: self.lease_end(at),
             ..Record::default()
         };
-        let already_delivered = scene.report.delivered.len();
+        let already_delivered = view.report.delivered.len();
         for _ in 0..advance.turns {
             let Some((id, lane)) = self.order_mut().and_then(Order::take_ready) else { break };
             self.put(Record { id, lane: Some(lane), ..fresh });
-            scene.report.delivered.push(id);
+            view.report.delivered.push(id);
         }
-        let (mut entries, skips_through) = (scene.log.cursor(), self.skips_through());
+        let (mut entries, skips_through) = (view.log.cursor(), self.skips_through());
         let is_ordered = self.recovery.order.is_some();
-        let mut is_first = !scene.log.starts_by(self.cursor);
+        let mut is_first = !view.log.starts_by(self.cursor);
         for step in 0..advance.steps {
             let Some(id) = (if step == 0 { entries.seek_after(self.cursor) } else { entries.advance() })
             else {
                 break;
             };
-            self.entries_read = self.entries_read_at(id, std::mem::take(&mut is_first), scene);
+            self.entries_read = self.entries_read_at(id, std::mem::take(&mut is_first), view);
             self.cursor = id;
             if id <= skips_through && self.skips(id) {
                 if !self.needs(id) {
-                    scene.report.finish(&[id]);
+                    view.report.finish(&[id]);
                 }
                 continue;
             }
@@ -144,17 +148,17 @@ impl Group {
                 let Some(lane) = self.enter_lane(id, &mut entries) else { continue };
                 self.put(Record { id, lane, ..fresh });
             }
-            scene.report.delivered.push(id);
+            view.report.delivered.push(id);
         }
         if noack {
-            scene.report.finish_delivered(already_delivered);
+            view.report.finish_delivered(already_delivered);
         } else if !is_ordered {
             let (watches, consumers) = (self.policy().consumer_ttl_ms > 0, &mut self.consumers);
-            self.pending.put_each(&scene.report.delivered[already_delivered..], fresh, |owner| {
+            self.pending.put_each(&view.report.delivered[already_delivered..], fresh, |owner| {
                 _ = watches.then(|| consumers.watch(owner))
             });
         }
-        let delivered = (scene.report.delivered.len() - already_delivered) as u64;
+        let delivered = (view.report.delivered.len() - already_delivered) as u64;
         self.counters.delivered = self.counters.delivered.saturating_add(delivered);
         if delivered > 0 && !noack {
             self.consumers.get_mut(owner).active_at = Some(at);
@@ -163,7 +167,12 @@ impl Group {
 
     /// The native `entries-read` once the cursor moves to `id`: known only where no deletion can have spoilt it.
     #[inline]
-    fn entries_read_at(&self, id: Id, is_first_entry: bool, Scene { log, marks, .. }: &Scene) -> Option<u64> {
+    fn entries_read_at(
+        &self,
+        id: Id,
+        is_first_entry: bool,
+        StreamView { log, marks, .. }: &StreamView,
+    ) -> Option<u64> {
         let is_unbroken =
             !is_first_entry && (marks.max_deleted == Id::MIN || marks.max_deleted < self.cursor);
         match self.entries_read {

@@ -2,8 +2,9 @@
 
 use super::policy::Policy;
 use super::stored::Stored;
-use crate::engine::format::{Ids, format_enum, format_struct};
-use crate::engine::id::Id;
+use crate::engine::entry::format::Ids;
+use crate::engine::entry::id::Id;
+use crate::engine::wire::format::{format_enum, format_struct};
 
 format_enum! {
     pub enum Change<'a> {

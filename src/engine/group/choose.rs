@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use super::Group;
 use super::change::Recount;
-use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::{Queue, Record};
 use crate::engine::log::{Cursor, Log};
-use crate::engine::pending::{Queue, Record};
 
 /// How far a read of new entries goes; see [`super::Change::Deliver`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use crate::engine::memory;
-use crate::engine::pending::Slot;
+use crate::engine::base::memory;
+use crate::engine::group::pending::Slot;
 
 #[derive(Clone, Debug)]
 pub struct Consumer {

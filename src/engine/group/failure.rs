@@ -4,11 +4,11 @@ use std::sync::{Arc, LazyLock};
 
 use super::change::{Nack, NackMode};
 use super::{DeadLetter, Group};
-use crate::engine::id::Id;
+use crate::engine::base::time;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::{Queue, Record, Slot};
 use crate::engine::log::{Cursor, Log};
-use crate::engine::pending::{Queue, Record, Slot};
 use crate::engine::report::{Event, Report};
-use crate::engine::time;
 
 type Reason = LazyLock<Arc<[u8]>>;
 static LEASE_EXPIRED: Reason = LazyLock::new(|| Arc::from(&b"lease-expired"[..]));
@@ -42,7 +42,7 @@ impl Group {
         let is_up = |since| ttl_ms > 0 && time::after(since, ttl_ms) <= now;
         let (_, slot) = self.consumers.longest_watched().filter(|watched| is_up(watched.0))?;
         let consumer = self.consumers.get(slot);
-        if self.pending.held_by(slot) > 0 {
+        if self.pending.owned_by(slot) > 0 {
             self.consumers.unwatch(slot);
         } else if !is_up(consumer.seen_at) {
             self.consumers.watch_from(slot, consumer.seen_at);

@@ -1,21 +1,24 @@
 //! A consumer group: its cursor, consumers and pending list, and what can be asked of them.
 
 mod apply;
+pub(in crate::engine) mod bounds;
 mod change;
 mod choose;
 mod consumers;
 mod failure;
 mod order;
+pub mod pending;
 mod policy;
 mod recovery;
 mod room;
+pub(in crate::engine) mod set;
 mod stored;
 
 use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
-pub(super) use self::apply::Scene;
+pub(in crate::engine) use self::apply::StreamView;
 pub use self::change::{Assignment, Change, Nack, NackMode, Recount};
 pub use self::choose::{Admit, Advance, Verdict};
 pub use self::consumers::{Consumer, Consumers};
@@ -23,14 +26,14 @@ pub use self::policy::{BadPolicy, Policy};
 pub use self::recovery::DeadLetter;
 use self::recovery::Recovery;
 pub use self::stored::{RECORDS_PER_PART, Stored, StoredConsumer, StoredRecord};
-use super::fields::Fields;
-use super::format::format_struct;
-use super::id::Id;
-use super::lazy::Lazy;
-use super::log::{Cursor, Log};
-use super::memory::allocated;
-use super::pending::{Pending, Queue};
-use super::time::{self, NEVER};
+use crate::engine::base::lazy::Lazy;
+use crate::engine::base::memory::allocated;
+use crate::engine::base::time::{self, NEVER};
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::{Pending, Queue};
+use crate::engine::log::{Cursor, Log};
+use crate::engine::wire::format::format_struct;
 
 format_struct! {
     #[derive(Copy, Default)]
@@ -59,7 +62,7 @@ pub struct Group {
 }
 
 impl Group {
-    pub(super) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
+    pub(in crate::engine) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
         let (counters, consumers, pending, recovery) = Default::default();
         Group { name: name.into(), cursor, entries_read, counters, releases: 0, consumers, pending, recovery }
     }
@@ -117,24 +120,24 @@ impl Group {
         self.recovery.revived.len()
     }
 
-    pub(super) fn copy_bytes(&self) -> u64 {
+    pub(in crate::engine) fn copy_bytes(&self) -> u64 {
         self.recovery.copy_bytes
     }
 
-    pub(super) fn heap_size(&self) -> usize {
+    pub(in crate::engine) fn heap_size(&self) -> usize {
         let own = allocated(size_of::<Group>()) + allocated(self.name.len());
         own + self.consumers.heap_size()
             + self.pending.heap_size()
             + self.recovery.heap_size(Recovery::heap_size)
     }
 
-    pub fn is_held_by(&self, consumer: &[u8]) -> impl Fn(Id) -> bool + use<'_> {
+    pub fn is_owned_by(&self, consumer: &[u8]) -> impl Fn(Id) -> bool + use<'_> {
         let slot = self.consumers.find(consumer);
         move |id| slot.is_some() && self.pending.get(id).is_some_and(|record| record.owner == slot)
     }
 
-    pub fn keep_held_by(&self, consumer: &[u8], ids: &mut SmallVec<[Id; 4]>) {
-        let is_held = self.is_held_by(consumer);
+    pub fn keep_owned_by(&self, consumer: &[u8], ids: &mut SmallVec<[Id; 4]>) {
+        let is_held = self.is_owned_by(consumer);
         ids.retain(|id| is_held(*id));
     }
 
@@ -145,7 +148,7 @@ impl Group {
     }
 
     /// The lowest ID that is pending or held.
-    pub(super) fn first_unsettled(&self) -> Option<Id> {
+    pub(in crate::engine) fn first_unsettled(&self) -> Option<Id> {
         let held = self.recovery.order.as_ref().and_then(|order| order.held(..).next());
         self.pending.first_id().into_iter().chain(held.map(|held| held.0)).min()
     }
@@ -241,7 +244,7 @@ impl Group {
 
     /// A time before which no lease ends and no consumer expires.
     #[inline]
-    pub(super) fn deadline(&self) -> u64 {
+    pub(in crate::engine) fn deadline(&self) -> u64 {
         let Some(Recovery { policy, .. }) = self.recovery.edited() else { return NEVER };
         let lease_end = if policy.has_lease() { self.pending.floor(Queue::Leased) } else { NEVER };
         let watched = self.consumers.longest_watched().filter(|_| policy.consumer_ttl_ms > 0);
@@ -286,13 +289,13 @@ impl Group {
 
     /// No new entry may have an ID up to this one, or the group would take it for an entry that it is dealing with.
     /// Dead letters outlast the lease, which can be set again.
-    pub(super) fn reserved_through(&self) -> Id {
+    pub(in crate::engine) fn reserved_through(&self) -> Id {
         self.skips_through().max(self.dead().keys().next_back().copied().unwrap_or(Id::MIN))
     }
 
     /// The highest ID that the group can remember without an entry in the log.
     #[inline]
-    pub(super) fn last_known(&self) -> Id {
+    pub(in crate::engine) fn last_known(&self) -> Id {
         let copies = [self.dead().keys().next_back(), self.recovery.revived.keys().next_back()];
         copies.into_iter().flatten().copied().chain(self.pending.last_id()).max().unwrap_or(Id::MIN)
     }

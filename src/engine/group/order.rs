@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use crate::engine::id::Id;
-use crate::engine::memory;
-use crate::engine::pending::Slot;
+use crate::engine::base::memory;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::Slot;
 
 /// Exists only while it is taken or has entries waiting.
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::engine::format::format_struct;
+use crate::engine::wire::format::format_struct;
 
 format_struct! {
     pub struct Policy {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::order::Order;
 use super::policy::Policy;
-use crate::engine::fields::OwnedFields;
-use crate::engine::id::Id;
-use crate::engine::lazy::Vacant;
-use crate::engine::memory;
-use crate::engine::pending::Slot;
+use crate::engine::base::lazy::Vacant;
+use crate::engine::base::memory;
+use crate::engine::entry::fields::OwnedFields;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::Slot;
 
 #[derive(Clone, Debug)]
 pub struct DeadLetter {

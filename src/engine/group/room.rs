@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::Group;
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::log::Cursor;
 
 impl Group {

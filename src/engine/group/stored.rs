@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::{Counters, DeadLetter, Group};
-use crate::engine::fields::Fields;
-use crate::engine::format::{Format, format_enum, format_struct};
-use crate::engine::id::Id;
+use crate::engine::base::time;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::{Record, Slot};
 use crate::engine::log::Cursor;
-use crate::engine::pending::{Record, Slot};
-use crate::engine::time;
+use crate::engine::wire::format::{Format, format_enum, format_struct};
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 pub const RECORDS_PER_PART: usize = 8192;

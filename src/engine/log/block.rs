@@ -3,12 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::cache::{self, Scratch};
+use super::cache::{self, EntryBuffer};
 use super::tombstones::Tombstones;
 use crate::engine::codec::{Packed, Unpacked};
-use crate::engine::fields::Fields;
-use crate::engine::id::Id;
-use crate::engine::rows::Rows;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::entry::rows::Rows;
 
 pub(super) const CHECKED: &str = "a compressed block is checked before it enters a log";
 
@@ -59,7 +59,7 @@ pub struct Block {
     pub live: u16,
     /// The size of all stored entries as rows.
     pub row_bytes: u32,
-    /// Names and values of the live entries. Too high in a log's first block while `Shelf::overcounted`.
+    /// Names and values of the live entries. Too high in a log's first block while `Bookkeeping::overcounted`.
     pub bytes: u64,
     pub dead: Tombstones,
 }
@@ -83,7 +83,7 @@ impl Block {
 
     /// A tail holding the live entries of the given blocks, if they have any.
     pub fn gather<'a>(parts: impl IntoIterator<Item = (View<'a>, &'a Block)>) -> Option<Block> {
-        let (mut gathered, mut scratch) = (None, Scratch::default());
+        let (mut gathered, mut scratch) = (None, EntryBuffer::default());
         for (view, part) in parts {
             for index in part.live_indexes() {
                 let (id, fields) = (view.id(index), view.fields(index, &mut scratch));
@@ -134,7 +134,7 @@ impl Block {
 
     /// Adds up the live entries' names and values.
     pub fn measure(&self, view: &View) -> u64 {
-        let mut scratch = Scratch::default();
+        let mut scratch = EntryBuffer::default();
         self.live_indexes().map(|index| view.size(index, &mut scratch)).sum()
     }
 
@@ -173,7 +173,9 @@ impl Block {
             Data::Tail(rows) => rows.heap_size(),
             Data::Sealed(Sealed::Raw(rows)) => ARC_COUNTS + size_of::<Rows>() + rows.heap_size(),
             Data::Sealed(Sealed::Packed(packed)) => {
-                ARC_COUNTS + size_of::<Packed>() + crate::engine::memory::allocated(packed.as_bytes().len())
+                ARC_COUNTS
+                    + size_of::<Packed>()
+                    + crate::engine::base::memory::allocated(packed.as_bytes().len())
             }
         }
     }
@@ -219,7 +221,7 @@ impl View<'_> {
     }
 
     #[inline]
-    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Scratch) -> Fields<'a> {
+    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut EntryBuffer) -> Fields<'a> {
         match self.form() {
             Form::Rows(rows) => rows.fields(index),
             Form::Columns(columns) => columns.fields(index, scratch.buffer()).expect(CHECKED),
@@ -227,7 +229,7 @@ impl View<'_> {
     }
 
     #[inline]
-    pub fn size(&self, index: usize, scratch: &mut Scratch) -> u64 {
+    pub fn size(&self, index: usize, scratch: &mut EntryBuffer) -> u64 {
         self.fields(index, scratch).size()
     }
 

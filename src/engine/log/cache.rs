@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::block::{Block, CHECKED, View};
 use crate::engine::codec::{self, Packed, Unpacked};
-use crate::engine::rows::Rows;
+use crate::engine::entry::rows::Rows;
 
 const BUDGET_BYTES: usize = 8 << 20;
 /// Once the block after next is missing, this many are asked for, so that the other thread is woken only now and then.
@@ -38,7 +38,7 @@ impl Request {
     }
 }
 
-struct Slot {
+struct CachedBlock {
     /// Keeps the block's address from coming to mean another.
     _block: Arc<Packed>,
     view: View<'static>,
@@ -48,7 +48,7 @@ struct Slot {
 
 #[derive(Default)]
 struct Cache {
-    slots: HashMap<*const Packed, Slot>,
+    slots: HashMap<*const Packed, CachedBlock>,
     arrivals: VecDeque<*const Packed>,
     read_ahead: Option<Box<dyn ReadAhead>>,
     requested: VecDeque<*const Packed>,
@@ -69,9 +69,9 @@ thread_local! {
 
 /// Room to spell out a compressed entry, handed from one reader to the next.
 #[derive(Default)]
-pub struct Scratch(Vec<u8>);
+pub struct EntryBuffer(Vec<u8>);
 
-impl Scratch {
+impl EntryBuffer {
     const MOST_KEPT_BYTES: usize = 16 << 10;
 
     #[inline]
@@ -83,7 +83,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for EntryBuffer {
     #[inline]
     fn drop(&mut self) {
         if (1..=Self::MOST_KEPT_BYTES).contains(&self.0.capacity()) {
@@ -96,7 +96,7 @@ impl Cache {
     fn insert(&mut self, block: Arc<Packed>, view: View<'static>, bytes: usize) {
         while self.stats.bytes + bytes > BUDGET_BYTES && self.inspect_oldest() {}
         self.arrivals.push_back(Arc::as_ptr(&block));
-        self.slots.insert(Arc::as_ptr(&block), Slot { _block: block, view, bytes, used: true });
+        self.slots.insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, bytes, used: true });
         self.stats.bytes += bytes;
     }
 

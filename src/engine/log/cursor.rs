@@ -2,9 +2,10 @@
 
 use super::Log;
 use super::block::View;
-use super::cache::{self, Scratch};
-use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use super::cache::{self, EntryBuffer};
+use crate::engine::base::work::Budget;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
 
 /// Each move returns the ID it arrived at. After a move that returned none, only a seek may follow.
 pub struct Cursor<'a> {
@@ -12,8 +13,10 @@ pub struct Cursor<'a> {
     pub(super) block: usize,
     pub(super) index: usize,
     view: Option<View<'a>>,
-    scratch: Scratch,
+    scratch: EntryBuffer,
     is_retreating: bool,
+    /// The size of the compressed blocks entered since [`Cursor::charge`], whether or not the cache had them.
+    decoded_bytes: u64,
 }
 
 const PLACED: &str = "the cursor is on an entry";
@@ -21,7 +24,15 @@ const PLACED: &str = "the cursor is on an entry";
 impl<'a> Cursor<'a> {
     #[inline]
     pub(super) fn new(log: &'a Log) -> Self {
-        Cursor { log, block: 0, index: 0, view: None, scratch: Scratch::default(), is_retreating: false }
+        Cursor {
+            log,
+            block: 0,
+            index: 0,
+            view: None,
+            scratch: EntryBuffer::default(),
+            is_retreating: false,
+            decoded_bytes: 0,
+        }
     }
 
     /// Moves to the first entry at or above `id`.
@@ -105,6 +116,12 @@ impl<'a> Cursor<'a> {
         self.fields().size()
     }
 
+    /// Spends one item, and what the cursor has decoded since the last call.
+    #[inline]
+    pub fn charge(&mut self, budget: &mut Budget) {
+        budget.spend(1, std::mem::take(&mut self.decoded_bytes));
+    }
+
     fn lower_bound(&mut self, id: Id) -> Option<usize> {
         let block = self.log.block_reaching(id)?;
         let log = self.log;
@@ -116,7 +133,11 @@ impl<'a> Cursor<'a> {
         if block != self.block {
             (self.block, self.index, self.view) = (block, 0, None);
         }
-        self.view.get_or_insert_with(|| self.log.blocks[block].view())
+        self.view.get_or_insert_with(|| {
+            let block = &self.log.blocks[block];
+            self.decoded_bytes += block.packed().map_or(0, |_| block.row_bytes.into());
+            block.view()
+        })
     }
 
     #[inline(always)]

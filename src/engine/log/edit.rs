@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::block::Block;
-use super::cache::Scratch;
+use super::cache::EntryBuffer;
 use super::ranks::Ranks;
-use super::{Log, tidy};
+use super::{Log, rewrite};
 use crate::engine::codec;
-use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
 
 /// A larger entry gets a block to itself, so that reading its neighbours does not decompress it.
 const LONE_ENTRY_BYTES: u64 = 128 << 10;
@@ -17,7 +17,7 @@ impl Log {
     /// Appends an entry, whose ID must be above every live one.
     #[inline]
     pub fn push(&mut self, id: Id, fields: Fields) {
-        if self.blocks.back().is_some_and(|last| last.last >= id || tidy::is_wasteful_tail(last)) {
+        if self.blocks.back().is_some_and(|last| last.last >= id || rewrite::is_wasteful_tail(last)) {
             self.rewrite_last_as_tail();
         }
         let size = fields.size();
@@ -74,10 +74,10 @@ impl Log {
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
         // Measuring one row costs less than remembering that it was not measured.
         let size = if measure || (count == 1 && block.packed().is_none()) {
-            let (view, mut scratch) = (block.view(), Scratch::default());
+            let (view, mut scratch) = (block.view(), EntryBuffer::default());
             block.live_indexes().take(count as usize).map(|index| view.size(index, &mut scratch)).sum()
         } else {
-            self.shelf().overcounted = true;
+            self.books().overcounted = true;
             0
         };
         self.kill(0, |block| {
@@ -100,14 +100,14 @@ impl Log {
         if live == 0 {
             self.drop_block(at);
         } else if turned_sparse {
-            self.shelf().chores.note(last);
+            self.books().chores.note(last);
         }
     }
 
     #[inline]
     pub(super) fn recount(&mut self, at: usize, change: i64) {
         self.len = self.len.wrapping_add_signed(change);
-        if let Some(ranks) = self.shelf.as_mut().and_then(|shelf| shelf.ranks.get_mut()) {
+        if let Some(ranks) = self.books.as_mut().and_then(|books| books.ranks.get_mut()) {
             ranks.add(at, change);
         }
     }
@@ -117,7 +117,7 @@ impl Log {
         if self.blocks.len() == self.blocks.capacity() {
             self.blocks.reserve_exact(1 + self.blocks.len() / 4);
         }
-        if let Some(ranks) = self.shelf.as_mut().and_then(|shelf| shelf.ranks.get_mut()) {
+        if let Some(ranks) = self.books.as_mut().and_then(|books| books.ranks.get_mut()) {
             ranks.push(0);
         }
         self.blocks.push_back(block);
@@ -128,13 +128,13 @@ impl Log {
         let block = self.blocks.remove(at).expect("the block exists");
         self.bytes -= block.bytes;
         if self.blocks.is_empty() {
-            self.shelf = None;
-        } else if let Some(shelf) = &mut self.shelf {
-            shelf.discharge(&block);
-            shelf.chores.forget(block.last);
-            shelf.overcounted &= at != 0;
-            if at != 0 || !shelf.ranks.get_mut().is_some_and(Ranks::pop_front) {
-                shelf.ranks.take();
+            self.books = None;
+        } else if let Some(books) = &mut self.books {
+            books.discharge(&block);
+            books.chores.forget(block.last);
+            books.overcounted &= at != 0;
+            if at != 0 || !books.ranks.get_mut().is_some_and(Ranks::pop_front) {
+                books.ranks.take();
             }
         }
         self.release_spare_room();
@@ -149,9 +149,9 @@ impl Log {
     pub(super) fn seal_tail(&mut self) {
         if let Some(tail) = self.blocks.back_mut().filter(|block| block.sealed().is_none()) {
             tail.seal();
-            let shelf = self.shelf.get_or_insert_default();
-            shelf.charge(tail);
-            shelf.chores.note(tail.last);
+            let books = self.books.get_or_insert_default();
+            books.charge(tail);
+            books.chores.note(tail.last);
         }
     }
 
@@ -162,9 +162,9 @@ impl Log {
         let Some(last) = self.blocks.back_mut() else { return };
         let tail = Block::gather([(last.view(), &*last)]).expect("a block has a live entry");
         let old = std::mem::replace(last, tail);
-        if let Some(shelf) = &mut self.shelf {
-            shelf.discharge(&old);
-            shelf.chores.forget(old.last);
+        if let Some(books) = &mut self.books {
+            books.discharge(&old);
+            books.chores.forget(old.last);
         }
     }
 }

@@ -8,10 +8,10 @@ pub mod cache;
 mod cursor;
 mod edit;
 mod ranks;
+mod rewrite;
 mod scan;
 mod size;
 mod stored;
-mod tidy;
 mod tombstones;
 
 use std::cell::{Cell, OnceCell};
@@ -21,11 +21,11 @@ use std::collections::VecDeque;
 use self::block::{Block, Data, View};
 pub use self::cursor::Cursor;
 use self::ranks::Ranks;
+use self::rewrite::Chores;
+pub use self::rewrite::{Job, Rewritten, Urgency};
 pub use self::size::{Footprint, Load};
-pub use self::stored::{Part, StoredBlock, StoredRows, Trust};
-use self::tidy::Chores;
-pub use self::tidy::{Job, Pace, Rewritten};
-use super::id::Id;
+pub use self::stored::{StoredBlock, StoredPart, StoredRows, Trust};
+use crate::engine::entry::id::Id;
 
 #[derive(Clone, Debug, Default)]
 pub struct Log {
@@ -33,12 +33,12 @@ pub struct Log {
     len: u64,
     /// The sum of the blocks' `bytes`.
     bytes: u64,
-    shelf: Option<Box<Shelf>>,
+    books: Option<Box<Bookkeeping>>,
 }
 
 /// What only a log with more than a small tail needs.
 #[derive(Clone, Debug, Default)]
-struct Shelf {
+struct Bookkeeping {
     /// Built when a rank is first asked for.
     ranks: OnceCell<Ranks>,
     /// A trim does not decompress the first block just to learn the size of what it drops.
@@ -110,8 +110,8 @@ impl Log {
         } else {
             0
         };
-        let earlier = match &self.shelf {
-            Some(shelf) if at > 0 => shelf.ranks.get_or_init(|| self.build_ranks()).before(at),
+        let earlier = match &self.books {
+            Some(books) if at > 0 => books.ranks.get_or_init(|| self.build_ranks()).before(at),
             _ => 0,
         };
         earlier + within as u64
@@ -120,6 +120,30 @@ impl Log {
     /// The number of entries at or below `id`.
     pub fn count_through(&self, id: Id) -> u64 {
         id.next().map_or(self.len, |above| self.count_below(above))
+    }
+
+    /// The number of entries above `id`, if that is below `most`. It takes no rank, so its time follows its result.
+    #[inline]
+    pub fn count_above(&self, id: Id, most: u64) -> u64 {
+        if most <= 1 {
+            return most.min(self.goes_past(id).into());
+        }
+        let Some((start, at)) = id.next().and_then(|start| Some((start, self.block_reaching(start)?))) else {
+            return 0;
+        };
+        let block = &self.blocks[at];
+        let behind = if block.first < start {
+            block.dead.live_before(self.index_reaching(at, &block.view(), start))
+        } else {
+            0
+        };
+        let (mut count, mut later) = (u64::from(block.live) - behind as u64, self.blocks.range(at + 1..));
+        while count < most
+            && let Some(block) = later.next()
+        {
+            count += u64::from(block.live);
+        }
+        count.min(most)
     }
 
     /// The ID of the `count`-th entry, for `count` from 1 to the length.
@@ -137,8 +161,8 @@ impl Log {
         self.blocks.back().filter(|block| matches!(block.data, Data::Tail(_)))
     }
 
-    fn shelf(&mut self) -> &mut Shelf {
-        self.shelf.get_or_insert_default()
+    fn books(&mut self) -> &mut Bookkeeping {
+        self.books.get_or_insert_default()
     }
 
     /// The first block that stores an ID at or above `id`.
@@ -166,13 +190,13 @@ impl Log {
             Some(Ordering::Less) if view.id(near + 1) >= id => near + 1,
             _ => view.lower_bound(id),
         };
-        self.shelf.iter().for_each(|shelf| shelf.finger.set((at, index)));
+        self.books.iter().for_each(|books| books.finger.set((at, index)));
         index
     }
 
     #[inline]
     fn finger(&self) -> (usize, usize) {
-        self.shelf.as_ref().map_or((0, 0), |shelf| shelf.finger.get())
+        self.books.as_ref().map_or((0, 0), |books| books.finger.get())
     }
 
     fn block_holding_nth(&self, mut count: u64) -> (&Block, u64) {

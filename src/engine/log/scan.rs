@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use super::Log;
-use crate::engine::filter::Condition;
-use crate::engine::id::Id;
+use crate::engine::entry::filter::Condition;
+use crate::engine::entry::id::Id;
 
 /// One call looks at about this many entries, however they are stored.
 const MOST_EXAMINED: u64 = 10_000;

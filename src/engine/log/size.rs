@@ -1,10 +1,10 @@
 //! How large a log is: as its entries were sent, and in memory.
 
 use super::block::Block;
-use super::cache::Scratch;
+use super::cache::EntryBuffer;
 use super::ranks::Ranks;
-use super::{Log, Shelf, tidy};
-use crate::engine::memory::allocated;
+use super::{Bookkeeping, Log, rewrite};
+use crate::engine::base::memory::allocated;
 
 /// A log's share of the module-wide figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +54,7 @@ impl Log {
             if is_done(passed) {
                 break;
             } else if is_done(with_block) {
-                let (view, mut scratch) = (block.view(), Scratch::default());
+                let (view, mut scratch) = (block.view(), EntryBuffer::default());
                 for index in block.live_indexes() {
                     passed = passed + Load { count: 1, bytes: view.size(index, &mut scratch) };
                     if is_done(passed) {
@@ -70,8 +70,8 @@ impl Log {
     /// Makes [`Log::bytes`] cheap until a trim that does not measure.
     pub fn settle_bytes(&mut self) {
         let overcount = self.overcount();
-        if let (Some(shelf), Some(block)) = (&mut self.shelf, self.blocks.front_mut()) {
-            shelf.overcounted = false;
+        if let (Some(books), Some(block)) = (&mut self.books, self.blocks.front_mut()) {
+            books.overcounted = false;
             block.bytes -= overcount;
             self.bytes -= overcount;
         }
@@ -79,7 +79,7 @@ impl Log {
 
     fn overcount(&self) -> u64 {
         let Some(block) =
-            self.blocks.front().filter(|_| self.shelf.as_ref().is_some_and(|shelf| shelf.overcounted))
+            self.blocks.front().filter(|_| self.books.as_ref().is_some_and(|books| books.overcounted))
         else {
             return 0;
         };
@@ -89,10 +89,10 @@ impl Log {
     #[inline]
     pub fn footprint(&self) -> Footprint {
         let (mut stored, mut backlog) =
-            self.shelf.as_ref().map_or((0, 0), |shelf| (shelf.sealed_bytes, shelf.sealed_raw_bytes));
+            self.books.as_ref().map_or((0, 0), |books| (books.sealed_bytes, books.sealed_raw_bytes));
         if let Some(tail) = self.tail() {
             stored += tail.stored_bytes();
-            backlog += if tidy::is_worth_sealing(tail) { tail.stored_bytes() } else { 0 };
+            backlog += if rewrite::is_worth_sealing(tail) { tail.stored_bytes() } else { 0 };
         }
         Footprint {
             entries: self.len,
@@ -103,17 +103,17 @@ impl Log {
     }
 
     pub fn heap_size(&self) -> usize {
-        let shelf = self
-            .shelf
+        let books = self
+            .books
             .as_ref()
-            .map_or(0, |shelf| size_of::<Shelf>() + shelf.ranks.get().map_or(0, Ranks::heap_size));
+            .map_or(0, |books| size_of::<Bookkeeping>() + books.ranks.get().map_or(0, Ranks::heap_size));
         self.footprint().stored_bytes as usize
             + allocated(self.blocks.capacity() * size_of::<Block>())
-            + shelf
+            + books
     }
 }
 
-impl Shelf {
+impl Bookkeeping {
     pub(super) fn charge(&mut self, block: &Block) {
         let (stored, raw) = Self::weigh(block);
         self.sealed_bytes += stored;

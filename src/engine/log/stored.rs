@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::Log;
 use super::block::{Block, Data, Sealed, View};
-use super::cache::Scratch;
+use super::cache::EntryBuffer;
 use super::tombstones::Tombstones;
 use crate::engine::codec::{self, Packed, Unpacked};
-use crate::engine::fields::{Fields, List};
-use crate::engine::format::{Format, IdDeltas, format_struct};
-use crate::engine::id::Id;
+use crate::engine::entry::fields::{Fields, List};
+use crate::engine::entry::format::IdDeltas;
+use crate::engine::entry::id::Id;
+use crate::engine::wire::format::{Format, format_struct};
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 /// Whether a snapshot's compressed blocks must be decoded before they are believed.
@@ -23,7 +24,7 @@ pub enum Trust {
     Checksummed,
 }
 
-pub enum Part<'a> {
+pub enum StoredPart<'a> {
     Block(StoredBlock<'a>),
     Rows(StoredRows<'a>),
 }
@@ -52,7 +53,7 @@ format_struct! {
 
 impl StoredRows<'_> {
     fn of(block: &Block) -> Self {
-        let (view, mut scratch) = (block.view(), Scratch::default());
+        let (view, mut scratch) = (block.view(), EntryBuffer::default());
         let mut out = Vec::with_capacity(block.row_bytes as usize);
         let (mut ids, mut names) = (IdDeltas::default(), Vec::new());
         for index in block.live_indexes() {
@@ -88,9 +89,9 @@ impl StoredRows<'_> {
 }
 
 impl Log {
-    pub fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+    pub fn parts(&self) -> impl Iterator<Item = StoredPart<'_>> {
         self.blocks.iter().map(|block| match block.packed() {
-            Some(packed) => Part::Block(StoredBlock {
+            Some(packed) => StoredPart::Block(StoredBlock {
                 first: block.first,
                 last: block.last,
                 len: block.len,
@@ -99,7 +100,7 @@ impl Log {
                 dead: block.dead.words().to_vec(),
                 packed: packed.as_bytes(),
             }),
-            None => Part::Rows(StoredRows::of(block)),
+            None => StoredPart::Rows(StoredRows::of(block)),
         })
     }
 
@@ -136,9 +137,9 @@ impl Log {
         }
         self.seal_tail();
         self.bytes = self.bytes.checked_add(block.bytes).ok_or(Corrupt(TOO_LARGE))?;
-        self.shelf().charge(&block);
+        self.books().charge(&block);
         if block.is_sparse() {
-            self.shelf().chores.note(last);
+            self.books().chores.note(last);
         }
         self.push_block(block);
         self.recount(self.blocks.len() - 1, live.into());
@@ -161,7 +162,7 @@ fn examine(block: &mut Block, columns: Unpacked, ceiling: Id) -> Result<(), Corr
     ensure(is_described, "a block differs from its description")?;
     ensure(block.dead.previous_live(len).is_some_and(|top| columns.id(top) <= ceiling), OUT_OF_ORDER)?;
     let view = View::Columns(Rc::new(columns));
-    let (mut scratch, mut names) = (Scratch::default(), Vec::new());
+    let (mut scratch, mut names) = (EntryBuffer::default(), Vec::new());
     (block.bytes, block.row_bytes) = (0, 0);
     for index in 0..len {
         ensure(block.row_bytes <= MOST_BYTES_BEFORE_LAST, TOO_LARGE)?;

@@ -1,13 +1,13 @@
 //! Appends, now and scheduled.
 
 use super::{References, Reservation, Trim, Txn};
-use crate::engine::dedup::Memo;
-use crate::engine::effect::Effect;
-use crate::engine::fields::{Batch, Fields};
-use crate::engine::id::Id;
+use crate::engine::entry::fields::{Batch, Fields};
+use crate::engine::entry::id::Id;
 use crate::engine::log::Load;
-use crate::engine::retention::Spare;
 use crate::engine::stream::Stream;
+use crate::engine::stream::dedup::Memo;
+use crate::engine::stream::effect::Effect;
+use crate::engine::stream::retention::Droppable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum IdChoice {
@@ -106,10 +106,10 @@ impl Txn<'_> {
         };
         let last = self.stream.batch_id(first, count - 1).ok_or(Refusal::IdsExhausted)?;
         if self.stream.settings().has_limits() {
-            let spare = self.check_limits(append, first, count)?;
+            let droppable = self.check_limits(append, first, count)?;
             // A trim may make some of the room itself.
             if append.trim.is_none() {
-                self.drop_spare(&spare);
+                self.drop_found(&droppable);
             }
         }
         let mut offset = 0;
@@ -127,7 +127,7 @@ impl Txn<'_> {
         Ok((first, last))
     }
 
-    fn check_limits(&mut self, append: &Append, first: Id, count: u64) -> Result<Spare, Refusal> {
+    fn check_limits(&mut self, append: &Append, first: Id, count: u64) -> Result<Droppable, Refusal> {
         let (stream, settings) = (&*self.stream, *self.stream.settings());
         let bytes_from = |skipped: u64| match settings.max_bytes {
             0 => 0,
@@ -157,11 +157,11 @@ impl Txn<'_> {
         } else {
             whole
         };
-        let spare = self.check_room(incoming, trimmed - trimmed_new)?;
+        let droppable = self.check_room(incoming, trimmed - trimmed_new)?;
         if let due @ 1.. = self.due_ahead_of(incoming) {
             self.check_room(incoming + Load { count: due, bytes: 0 }, trimmed - trimmed_new)?;
         }
-        Ok(spare)
+        Ok(droppable)
     }
 
     /// The scheduled entries that are due and take free room first, unless there is plainly room for all.
@@ -186,7 +186,7 @@ impl Txn<'_> {
         }
     }
 
-    fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Spare, Refusal> {
+    fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Droppable, Refusal> {
         self.stream
             .check_room(incoming, trimmed)
             .inspect_err(|_| _ = self.commit(Effect::Reject { count: 1 }))

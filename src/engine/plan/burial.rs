@@ -1,9 +1,9 @@
 //! Giving up on pending entries that can be delivered no more, with the true reason.
 
 use super::Txn;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::Record;
 use crate::engine::group::{Change, Nack, NackMode, Recount, Verdict};
-use crate::engine::id::Id;
-use crate::engine::pending::Record;
 
 pub(super) const MAX_DELIVERIES: &[u8] = b"max-deliveries";
 const CONSUMER_DELETED: &[u8] = b"consumer-deleted";
@@ -11,7 +11,12 @@ const CONSUMER_DELETED: &[u8] = b"consumer-deleted";
 impl Txn<'_> {
     /// Keeps the records that can be delivered. Of the others, it forgets those whose entries are gone, whose IDs it
     /// returns, and buries those that are spent.
-    pub(super) fn weed(&mut self, name: &[u8], records: &mut Vec<Record>, recount: Recount) -> Vec<Id> {
+    pub(super) fn keep_deliverable(
+        &mut self,
+        name: &[u8],
+        records: &mut Vec<Record>,
+        recount: Recount,
+    ) -> Vec<Id> {
         let (mut gone, mut spent) = (Vec::new(), Vec::new());
         if records.is_empty() {
             return gone;
@@ -60,7 +65,7 @@ impl Txn<'_> {
     pub fn delete_consumer(&mut self, name: &[u8], consumer: &[u8]) -> u64 {
         let group = self.group(name);
         let Some(slot) = group.consumers().find(consumer) else { return 0 };
-        let (held, policy) = (group.pending().held_by(slot), group.policy());
+        let (held, policy) = (group.pending().owned_by(slot), group.policy());
         if policy.max_deliver > 0 {
             let records = group.pending().owned_from(slot, Id::MIN);
             let spent: Vec<Record> = records.filter(|record| policy.is_spent(record.deliveries)).collect();

@@ -1,12 +1,12 @@
 //! What the passing of time has made due: ended leases, quiet consumers, old entries, old memos and scheduled entries.
 
 use super::{IdChoice, Txn};
-use crate::engine::effect::Effect;
+use crate::engine::base::time::NEVER;
+use crate::engine::entry::id::Id;
 use crate::engine::group::Change;
-use crate::engine::id::Id;
 use crate::engine::log::Load;
 use crate::engine::stream::Stream;
-use crate::engine::time::NEVER;
+use crate::engine::stream::effect::Effect;
 
 /// The most of each kind of work in one catch-up.
 const STEP: u64 = 512;
@@ -23,7 +23,7 @@ impl Stream {
         let is_plain = self.retention.edited().is_none()
             && self.schedule.edited().is_none()
             && self.dedup.edited().is_none();
-        self.roster.deadline().min(if is_plain { NEVER } else { self.own_deadline(now) })
+        self.groups.deadline().min(if is_plain { NEVER } else { self.own_deadline(now) })
     }
 
     fn own_deadline(&mut self, now: u64) -> u64 {
@@ -45,7 +45,7 @@ impl Stream {
 impl Txn<'_> {
     /// Takes one bounded step towards the present. More may be due afterwards.
     pub fn catch_up(&mut self, is_blocked: IsBlocked) {
-        if self.stream.roster.deadline() <= self.now {
+        if self.stream.groups.deadline() <= self.now {
             self.catch_up_groups(is_blocked);
         }
         if self.stream.dedup.deadline() <= self.now {
@@ -64,15 +64,15 @@ impl Txn<'_> {
     fn catch_up_groups(&mut self, is_blocked: IsBlocked) {
         let (now, mut budget, mut from) = (self.now, STEP, 0);
         while budget > 0
-            && let Some(position) = self.stream.roster.find(from, |standing| standing.deadline <= now)
+            && let Some(position) = self.stream.groups.find(from, |bounds| bounds.deadline <= now)
         {
             from = position + 1;
-            let group = self.stream.roster.at(position);
+            let group = self.stream.groups.at(position);
             let (name, expired) = (group.name().to_vec(), group.expired(now, budget));
             budget -= self.change(&name, Change::Expire { ids: expired.into() });
             while budget > 0
                 && let Some(verdict) =
-                    self.stream.roster.edit(position, |group| group.review_consumer(now, is_blocked))
+                    self.stream.groups.edit(position, |group| group.review_consumer(now, is_blocked))
             {
                 budget -= 1;
                 if let Some(consumer) = verdict {
@@ -80,6 +80,6 @@ impl Txn<'_> {
                 }
             }
         }
-        self.stream.roster.refresh_deadline();
+        self.stream.groups.refresh_deadline();
     }
 }

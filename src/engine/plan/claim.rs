@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::Txn;
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::Record;
 use crate::engine::group::{Assignment, Change, Group, Verdict};
-use crate::engine::id::Id;
 use crate::engine::log::Cursor;
-use crate::engine::pending::Record;
 
 /// `AUTOCLAIM` looks at this many records for each one it may claim.
 const ATTEMPTS_PER_CLAIM: u64 = 10;
@@ -85,7 +85,7 @@ impl Txn<'_> {
         };
         let mut records: Vec<Record> = ids.filter_map(candidate).collect();
         drop(entries);
-        self.weed(name, &mut records, claim.how.recount);
+        self.keep_deliverable(name, &mut records, claim.how.recount);
         if forces {
             let (group, mut entries) = (self.group(name), self.stream.log().cursor());
             records.retain(|record| {
@@ -99,7 +99,7 @@ impl Txn<'_> {
     /// whose entries were gone.
     pub fn claim_idle(&mut self, name: &[u8], claim: &Claim, start: Id, most: u64) -> (Id, Vec<Id>) {
         let (mut records, next) = self.choose_idle(name, claim, start, most);
-        let gone = self.weed(name, &mut records, claim.how.recount);
+        let gone = self.keep_deliverable(name, &mut records, claim.how.recount);
         self.assign(name, claim.how, &records);
         self.change(name, Change::Seen { consumer: claim.how.consumer, at: self.now });
         (next, gone)

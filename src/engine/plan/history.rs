@@ -2,9 +2,9 @@
 
 use super::burial::MAX_DELIVERIES;
 use super::{Delivery, Txn};
+use crate::engine::entry::id::Id;
+use crate::engine::group::pending::Record;
 use crate::engine::group::{Admit, Assignment, Change, Recount, Verdict};
-use crate::engine::id::Id;
-use crate::engine::pending::Record;
 
 #[derive(Clone, Copy)]
 pub struct HistoryRead {

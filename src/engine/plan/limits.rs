@@ -1,10 +1,10 @@
 //! `MAXLEN`, `MAXBYTES` and `MAXAGE`: whether there is room, and making it.
 
 use super::{Refusal, Txn};
+use crate::engine::base::time::{self, NEVER};
 use crate::engine::log::Load;
-use crate::engine::retention::{Goal, Settings, Spare};
 use crate::engine::stream::Stream;
-use crate::engine::time::{self, NEVER};
+use crate::engine::stream::retention::{Droppable, Goal, Settings};
 
 impl Stream {
     /// By how much the stream is over its limits, once `incoming` has been added.
@@ -23,13 +23,13 @@ impl Stream {
 
     /// Whether a limit may drop any entry.
     pub(super) fn is_unprotected(&self) -> bool {
-        self.settings().evicts || self.roster.count() == 0
+        self.settings().evicts || self.groups.count() == 0
     }
 
     /// Checks that the limits can be met once `incoming` is added and a trim has dropped the `trimmed` oldest entries.
     /// Only a limit that `incoming` adds to can refuse it. Returns the entries it found that would make room, if it had to look.
     #[inline]
-    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Spare, Refusal> {
+    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Droppable, Refusal> {
         let Settings { max_len, max_bytes, .. } = *self.settings();
         if max_bytes > 0 && incoming.bytes > 0 && self.reserved_bytes() + incoming.bytes > max_bytes {
             return Err(Refusal::FullOfCopies { max_bytes });
@@ -40,19 +40,20 @@ impl Stream {
             bytes: if incoming.bytes > 0 { bytes } else { 0 },
         };
         if load == Load::default() || self.is_unprotected() {
-            return Ok(Spare::default());
+            return Ok(Droppable::default());
         }
-        let mut spare_for = |load| self.spare(Goal { load, ..Goal::default() }, trimmed, u64::MAX);
-        let spare = spare_for(load);
-        if spare.meets_goal {
-            return Ok(spare);
+        let mut droppable_for =
+            |load| self.find_droppable(Goal { load, ..Goal::default() }, trimmed, u64::MAX);
+        let droppable = droppable_for(load);
+        if droppable.meets_goal {
+            return Ok(droppable);
         }
-        let is_too_long = load.bytes == 0 || !spare_for(Load { bytes: 0, ..load }).meets_goal;
+        let is_too_long = load.bytes == 0 || !droppable_for(Load { bytes: 0, ..load }).meets_goal;
         let (limit, value) = if is_too_long { ("MAXLEN", max_len) } else { ("MAXBYTES", max_bytes) };
         Err(Refusal::Full {
             limit,
             value,
-            slowest: self.roster.slowest().map(|group| group.name().into()).unwrap_or_default(),
+            slowest: self.groups.slowest().map(|group| group.name().into()).unwrap_or_default(),
         })
     }
 
@@ -91,7 +92,7 @@ impl Txn<'_> {
     fn drop_excess(&mut self, most_others: u64) {
         let settings = *self.stream.settings();
         let mut below = settings.age_cutoff(self.now);
-        if self.stream.roster.count() == 0 {
+        if self.stream.groups.count() == 0 {
             self.trim_oldest(
                 self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
             );
@@ -102,10 +103,13 @@ impl Txn<'_> {
                 self.stream.oldest_for(Goal { below: std::mem::take(&mut below), ..Goal::default() }),
             );
         }
-        let spare =
-            self.stream.spare(Goal { load: self.stream.excess(Load::default()), below }, 0, most_others);
-        self.drop_spare(&spare);
-        if settings.evicts && !spare.meets_goal && (spare.others.len() as u64) < most_others {
+        let droppable = self.stream.find_droppable(
+            Goal { load: self.stream.excess(Load::default()), below },
+            0,
+            most_others,
+        );
+        self.drop_found(&droppable);
+        if settings.evicts && !droppable.meets_goal && (droppable.others.len() as u64) < most_others {
             self.trim_oldest(
                 self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
             );

@@ -2,6 +2,7 @@
 //! A plan that can fail does so before its first commit.
 
 mod append;
+mod bookmark;
 mod burial;
 mod catch_up;
 mod claim;
@@ -12,18 +13,19 @@ mod reserved;
 mod trim;
 
 pub use self::append::{Append, IdChoice, Refusal};
+pub use self::bookmark::Bookmark;
 pub use self::catch_up::IsBlocked;
 pub use self::claim::{Claim, ascending_runs};
 pub use self::history::HistoryRead;
 pub use self::read::{Delivery, NewRead};
 pub use self::reserved::Reservation;
 pub use self::trim::{References, Steps, Threshold, Trim};
-use super::effect::Effect;
-use super::group::{Change, Group};
-use super::id::Id;
-use super::log::Trust;
-use super::report::Report;
-use super::stream::Stream;
+use crate::engine::entry::id::Id;
+use crate::engine::group::{Change, Group};
+use crate::engine::log::Trust;
+use crate::engine::report::Report;
+use crate::engine::stream::Stream;
+use crate::engine::stream::effect::Effect;
 
 /// One call's changes to one stream, which become one record.
 pub struct Txn<'a> {

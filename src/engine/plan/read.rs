@@ -1,8 +1,8 @@
 //! Group reads of `>`.
 
 use super::Txn;
+use crate::engine::group::pending::Record;
 use crate::engine::group::{Admit, Advance, Assignment, Change, Recount};
-use crate::engine::pending::Record;
 
 /// How many pending records a read looks at first, when any of them may cut it short.
 const FIRST_REACH: u64 = 128;
@@ -112,7 +112,7 @@ impl Txn<'_> {
             });
             let is_enough = end.is_some() || (records.len() as u64) < reach;
             records.truncate(end.map_or(usize::MAX, |end| end + 1));
-            self.weed(name, &mut records, Recount::Increment);
+            self.keep_deliverable(name, &mut records, Recount::Increment);
             if is_enough && records.len() as u64 == wanted {
                 return records;
             }

@@ -4,7 +4,7 @@
 //! stream was stored that way, and appends then step over them.
 
 use super::{IdChoice, Refusal};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::stream::Stream;
 
 /// The highest reserved ID, and a group that reserves it.
@@ -18,7 +18,7 @@ impl Stream {
     /// Whether some reserved ID may be above the last generated one.
     #[inline]
     pub fn may_reserve_ahead(&self) -> bool {
-        self.roster.known_through() > self.marks.last_id
+        self.groups.known_through() > self.marks.last_id
     }
 
     /// The highest reserved ID, if it is above `id`.

@@ -1,10 +1,10 @@
 //! Explicit trims, in `TRIM` and `ADD`.
 
 use super::Txn;
-use crate::engine::effect::Effect;
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::engine::log::Load;
-use crate::engine::retention::{Goal, Spare};
+use crate::engine::stream::effect::Effect;
+use crate::engine::stream::retention::{Droppable, Goal};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Threshold {
@@ -83,7 +83,7 @@ impl Txn<'_> {
             Threshold::MaxLen(most) => (log.len() >= most).then_some(Id::MAX),
             Threshold::MinId(id) => id.previous(),
         };
-        if self.stream.roster.count() > 0
+        if self.stream.groups.count() > 0
             && let Some(id) = reach.min(log.first_id().map_or(reach, Id::previous))
         {
             self.commit(Effect::ForgetThrough { id });
@@ -97,20 +97,21 @@ impl Txn<'_> {
             Threshold::MaxLen(_) => Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() },
             Threshold::MinId(below) => Goal { below, ..Goal::default() },
         };
-        let mut spare = self.stream.spare(goal, 0, most);
-        let count = trim.round(most.min(spare.oldest + spare.others.len() as u64), self.stream.log.len());
-        spare.oldest = spare.oldest.min(count);
-        spare.others.truncate((count - spare.oldest) as usize);
-        self.drop_spare(&spare)
+        let mut droppable = self.stream.find_droppable(goal, 0, most);
+        let count =
+            trim.round(most.min(droppable.oldest + droppable.others.len() as u64), self.stream.log.len());
+        droppable.oldest = droppable.oldest.min(count);
+        droppable.others.truncate((count - droppable.oldest) as usize);
+        self.drop_found(&droppable)
     }
 
-    pub(super) fn drop_spare(&mut self, spare: &Spare) -> u64 {
-        let oldest = self.trim_oldest(spare.oldest);
+    pub(super) fn drop_found(&mut self, droppable: &Droppable) -> u64 {
+        let oldest = self.trim_oldest(droppable.oldest);
         oldest
-            + if spare.others.is_empty() {
+            + if droppable.others.is_empty() {
                 0
             } else {
-                self.commit(Effect::Evict { ids: spare.others[..].into() })
+                self.commit(Effect::Evict { ids: droppable.others[..].into() })
             }
     }
 }

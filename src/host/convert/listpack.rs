@@ -8,8 +8,8 @@
 //! ```
 
 use crate::command::args;
-use crate::engine::fields::Fields;
-use crate::engine::id::Id;
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
 
 const HEADER_BYTES: usize = 6;
 const END: u8 = 0xFF;

@@ -1,10 +1,10 @@
 //! What a native stream cannot hold.
 
 use crate::command::{Dialect, Error, Outcome};
-use crate::engine::dedup::DedupSettings;
 use crate::engine::group::{Group, Policy};
-use crate::engine::retention::Settings;
 use crate::engine::stream::Stream;
+use crate::engine::stream::dedup::DedupSettings;
+use crate::engine::stream::retention::Settings;
 
 /// The most that a native `IDMP-MAXSIZE` can be.
 pub const NATIVE_MAX_TOKENS: u64 = 10_000;

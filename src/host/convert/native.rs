@@ -3,8 +3,8 @@
 use std::ptr;
 
 use crate::command::{Error, Outcome};
-use crate::engine::fields::{Fields, List};
-use crate::engine::id::Id;
+use crate::engine::entry::fields::{Fields, List};
+use crate::engine::entry::id::Id;
 use crate::engine::wire::put_string;
 use crate::host::api::{OK, OwnedStr, raw};
 use crate::host::key::Key;

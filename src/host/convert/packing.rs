@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 
 use crate::engine::codec::Packer;
-use crate::engine::log::{Job, Log, Pace, Rewritten};
+use crate::engine::log::{Job, Log, Rewritten, Urgency};
 use crate::host::global::Global;
 use crate::host::worker::Worker;
 use crate::host::{compressor, settings};
@@ -34,7 +34,7 @@ impl Packing {
         if log.block_count() > 1
             && let Some(importer) = importer()
         {
-            for job in log.jobs(Pace::Hurry, settings::compresses(), usize::MAX) {
+            for job in log.jobs(Urgency::Hurry, settings::compresses(), usize::MAX) {
                 importer.give(job);
                 self.jobs_out += 1;
             }
@@ -48,7 +48,7 @@ impl Packing {
         let mut packer = None::<Packer>;
         // A tail is sealed once two visits have seen it unchanged.
         for _ in 0..2 * usize::from(log.wants_visit()) {
-            for job in log.jobs(Pace::Visit, settings::compresses(), usize::MAX) {
+            for job in log.jobs(Urgency::Visit, settings::compresses(), usize::MAX) {
                 compressor::run(job, packer.get_or_insert_default())
                     .into_iter()
                     .for_each(|it| log.install(it));

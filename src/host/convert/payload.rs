@@ -15,8 +15,8 @@ use crc::{CRC_64_REDIS, Crc, Table};
 
 use super::listpack::Node;
 use crate::command::Outcome;
+use crate::engine::entry::id::Id;
 use crate::engine::group::Group;
-use crate::engine::id::Id;
 use crate::engine::stream::Stream;
 
 static CHECKSUM: Crc<u64, Table<16>> = Crc::<u64, Table<16>>::new(&CRC_64_REDIS);

@@ -20,7 +20,7 @@ use super::session::Session;
 use super::{filter, flavour, settings};
 use crate::command::table::{COMMANDS, Command};
 use crate::command::{Error, Origin, Outcome};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 
 pub fn register(context: Context) -> bool {
     routes::learn(context);

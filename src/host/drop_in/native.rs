@@ -8,7 +8,7 @@ use std::ffi::CStr;
 use super::Route;
 use crate::command::table::Keys;
 use crate::command::{Error, Outcome, Wait, read};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 use crate::host::answer::{Part, ask};
 use crate::host::api::{self, CallReply, Context, OwnedStr, Str};
 use crate::host::blocking;

@@ -1,6 +1,6 @@
 //! `CLAIM` and `AUTOCLAIM`.
 
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 
 use super::{Outcome, Scene, array, bulk, entry};
 use crate::sandbox::Reply;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::group::{Counters, NackMode, Policy};
-use xstreams::engine::id::Id;
 
 use super::{Body, Claim, Entries, Outcome, Stream, bulk, int, map, ok, require};
 use crate::sandbox::Reply;

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 
 pub use self::claim::Claim;
 pub use self::group::{Nack, Scene};

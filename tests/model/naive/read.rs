@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 
 use super::group::{Delivery, State};
 use super::{Claim, Scene, array, bulk, int};

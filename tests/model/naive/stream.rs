@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::group::Policy;
-use xstreams::engine::id::Id;
 use xstreams::engine::plan::{References, Threshold};
-use xstreams::engine::retention::Settings;
+use xstreams::engine::stream::retention::Settings;
 
 use super::group::{Group, Scene};
 use super::{Body, Entries, Outcome, array, int, map, ok, require};

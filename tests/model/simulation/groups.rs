@@ -1,7 +1,7 @@
 //! What an operator does to groups.
 
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::group::Policy;
-use xstreams::engine::id::Id;
 
 use super::{KEYS, Simulation, counted, flag, option};
 use crate::naive::{Append, Body, int, require};

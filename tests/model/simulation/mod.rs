@@ -8,8 +8,8 @@ mod workers;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::group::Policy;
-use xstreams::engine::id::Id;
 
 use crate::deployment::Deployment;
 use crate::dice::{Dice, for_seeds};

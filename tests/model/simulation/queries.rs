@@ -1,6 +1,6 @@
 //! Commands that only look, and the comparison of the whole state through them.
 
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 
 use super::{KEYS, Simulation, compare, option, spaced};
 use crate::naive::{Body, array, bulk, entry, int};

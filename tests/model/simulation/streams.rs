@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use xstreams::engine::id::Id;
+use xstreams::engine::entry::id::Id;
 use xstreams::engine::plan::{References, Threshold};
-use xstreams::engine::retention::Settings;
+use xstreams::engine::stream::retention::Settings;
 
 use super::{Simulation, counted, flag, option, spaced};
 use crate::naive::{Append, Body, Trim, array, bulk, int};

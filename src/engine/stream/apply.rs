@@ -1,17 +1,17 @@
 //! The one way to change a stream. Chooses nothing: the outcome follows from the effect and the logical state.
 
-use super::dedup::DedupSettings;
-use super::effect::{Effect, Totals};
-use super::fields::Batch;
-use super::group::{Change, Group, Scene};
-use super::id::Id;
-use super::log::{Load, Trust};
-use super::report::{Event, Report, Scope};
-use super::retention::{Goal, Settings, Sweep};
-use super::roster::Span;
-use super::schedule::Booking;
-use super::stream::Stream;
-use super::wire::{Corrupt, ensure};
+use crate::engine::entry::fields::Batch;
+use crate::engine::entry::id::Id;
+use crate::engine::group::set::Span;
+use crate::engine::group::{Change, Group, StreamView};
+use crate::engine::log::{Load, Trust};
+use crate::engine::report::{Event, Report, Scope};
+use crate::engine::stream::Stream;
+use crate::engine::stream::dedup::DedupSettings;
+use crate::engine::stream::effect::{Effect, Totals};
+use crate::engine::stream::retention::{Goal, Settings, Sweep};
+use crate::engine::stream::schedule::Booking;
+use crate::engine::wire::{Corrupt, ensure};
 
 const NO_GROUP: Corrupt = Corrupt("a group does not exist");
 
@@ -19,7 +19,7 @@ impl Stream {
     /// Applies one effect and returns how many things it changed. An error, or 0, means that nothing changed.
     /// Each run of effects must end with [`Stream::conclude`].
     #[inline]
-    pub(super) fn apply(
+    pub(in crate::engine) fn apply(
         &mut self,
         effect: &Effect,
         trust: Trust,
@@ -37,10 +37,10 @@ impl Stream {
 
     /// Carries out `RETAIN UNACKED`. It comes last, so that a read without acknowledgement can still reply.
     #[inline]
-    pub(super) fn conclude(&mut self, report: &mut Report) {
-        if !report.finished.is_empty() && self.settings().drops_finished && self.roster.count() > 0 {
+    pub(in crate::engine) fn conclude(&mut self, report: &mut Report) {
+        if !report.finished.is_empty() && self.settings().drops_finished && self.groups.count() > 0 {
             report.finished.sort_unstable();
-            report.finished.retain(|&id| !self.roster.needs(id));
+            report.finished.retain(|&id| !self.groups.needs(id));
             if self.log.remove(&report.finished) > 0 {
                 report.events.insert(Event::Trimmed);
             }
@@ -58,8 +58,8 @@ impl Stream {
             Effect::Evict { ref ids } => (self.remove(ids, report), Some(Event::Trimmed)),
             Effect::ForgetThrough { id } => {
                 let mut changed = 0;
-                self.roster.edit_each(
-                    |standing| standing.settled_through < id,
+                self.groups.edit_each(
+                    |bounds| bounds.settled_through < id,
                     |group| changed += u64::from(group.forget_through(id, &self.log, report)),
                 );
                 (changed, None)
@@ -67,20 +67,20 @@ impl Stream {
             Effect::SetMarks { marks } => {
                 ensure(!self.log.goes_past(marks.last_id), "the last ID is below an entry")?;
                 self.marks = marks;
-                self.roster.note_last_id(marks.last_id);
+                self.groups.note_last_id(marks.last_id);
                 self.reconsider(report);
                 (1, Some(Event::LastIdSet))
             }
             Effect::CreateGroup { name, cursor, entries_read } => {
-                let position = self.roster.position(name).err().ok_or(Corrupt("a group exists already"))?;
-                self.roster.insert(position, Group::new(name, cursor, entries_read));
+                let position = self.groups.position(name).err().ok_or(Corrupt("a group exists already"))?;
+                self.groups.insert(position, Group::new(name, cursor, entries_read));
                 self.reconsider(report);
                 (1, Some(Event::GroupCreated))
             }
             Effect::DestroyGroup { name } => {
-                let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
-                self.roster.note_unheld(position, &self.log);
-                self.roster.remove(position);
+                let position = self.groups.position(name).map_err(|_| NO_GROUP)?;
+                self.groups.note_unheld(position, &self.log);
+                self.groups.remove(position);
                 self.reconsider(report);
                 (1, Some(Event::GroupDestroyed))
             }
@@ -136,8 +136,8 @@ impl Stream {
         for (offset, fields) in (0..).zip(batch.entries()) {
             self.log.push(self.batch_id(first, offset).expect("the last ID exists"), fields);
         }
-        if first <= self.roster.known_through() {
-            self.roster.note_reused(first..=self.marks.last_id, &self.log);
+        if first <= self.groups.known_through() {
+            self.groups.note_reused(first..=self.marks.last_id, &self.log);
         }
         Ok(batch.count())
     }
@@ -162,20 +162,18 @@ impl Stream {
     fn remove(&mut self, ids: &[Id], report: &mut Report) -> u64 {
         let removed = self.log.remove(ids);
         if let Some(&top) = ids.iter().max().filter(|_| removed > 0) {
-            self.roster.edit_each(
-                |standing| standing.settled_through < top,
-                |group| group.entries_deleted(ids, report),
-            );
+            self.groups
+                .edit_each(|bounds| bounds.settled_through < top, |group| group.entries_deleted(ids, report));
         }
         removed
     }
 
     fn trim(&mut self, count: u64, report: &mut Report) -> Result<u64, Corrupt> {
         ensure(count > 0 && count <= self.log.len(), "a trim does not fit the stream's length")?;
-        if self.roster.count() > 0 && self.roster.least().finished_through() < self.log.nth_ceiling(count) {
+        if self.groups.count() > 0 && self.groups.least().finished_through() < self.log.nth_ceiling(count) {
             let through = self.log.nth_id(count);
-            self.roster.edit_each(
-                |standing| standing.finished_through() < through,
+            self.groups.edit_each(
+                |bounds| bounds.finished_through() < through,
                 |group| group.entries_trimmed(&self.log, count, through, report),
             );
         }
@@ -185,21 +183,21 @@ impl Stream {
 
     #[inline]
     fn change_group(&mut self, name: &[u8], change: &Change, report: &mut Report) -> Result<u64, Corrupt> {
-        let position = self.roster.position(name).map_err(|_| NO_GROUP)?;
-        let after = self.roster.at(position).cursor();
+        let position = self.groups.position(name).map_err(|_| NO_GROUP)?;
+        let after = self.groups.at(position).cursor();
         report.events.widen(Scope::Group(position as u32));
         if matches!(change, Change::SetCursor { .. }) {
-            self.roster.note_unheld(position, &self.log);
+            self.groups.note_unheld(position, &self.log);
         }
-        let mut scene = Scene { log: &self.log, marks: &self.marks, report };
-        let changed = self.roster.edit(position, |group| group.apply(change, &mut scene))?;
-        let through = self.roster.at(position).cursor();
+        let mut view = StreamView { log: &self.log, marks: &self.marks, report };
+        let changed = self.groups.edit(position, |group| group.apply(change, &mut view))?;
+        let through = self.groups.at(position).cursor();
         match change {
             Change::Deliver { .. } if through > after => {
-                self.roster.note_delivered(Span { after, through }, &self.log)
+                self.groups.note_delivered(Span { after, through }, &self.log)
             }
             Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => self.reconsider(report),
-            Change::Restore { .. } => self.roster.note_restored(position),
+            Change::Restore { .. } => self.groups.note_restored(position),
             _ => {}
         }
         Ok(changed)
@@ -209,11 +207,14 @@ impl Stream {
     fn reconsider(&mut self, report: &mut Report) {
         let Some(retention) = self.retention.edited_mut() else { return };
         retention.sweep = Sweep::NEW;
-        if retention.settings.drops_finished && self.roster.count() > 0 {
-            let spare =
-                self.spare(Goal { load: Load { count: u64::MAX, bytes: 0 }, ..Goal::default() }, 0, u64::MAX);
-            self.log.remove_oldest(spare.oldest, self.settings().max_bytes > 0);
-            if spare.oldest + self.log.remove(&spare.others) > 0 {
+        if retention.settings.drops_finished && self.groups.count() > 0 {
+            let droppable = self.find_droppable(
+                Goal { load: Load { count: u64::MAX, bytes: 0 }, ..Goal::default() },
+                0,
+                u64::MAX,
+            );
+            self.log.remove_oldest(droppable.oldest, self.settings().max_bytes > 0);
+            if droppable.oldest + self.log.remove(&droppable.others) > 0 {
                 report.events.insert(Event::Trimmed);
             }
             self.retention.edit().sweep = Sweep::NEW;
@@ -242,7 +243,7 @@ impl Stream {
         let bounds = totals.delivered.iter().flat_map(|span| [span.after, span.through]);
         ensure(bounds.is_sorted_by(|one, next| one < next), "delivered ranges are out of order")?;
         ensure(totals.last_ticket >= self.schedule.last_ticket, "a ticket is above the last")?;
-        self.roster.set_delivered(&totals.delivered);
+        self.groups.set_delivered(&totals.delivered);
         self.set_settings(totals.settings);
         if totals.last_ticket > 0 {
             self.schedule.edit().last_ticket = totals.last_ticket;

@@ -1,7 +1,7 @@
 //! A group's pending list: one record per delivered entry, in packed pages.
 
 mod edit;
-mod holder;
+mod owner;
 mod page;
 mod queues;
 mod record;
@@ -9,12 +9,12 @@ mod record;
 use std::cell::Cell;
 use std::collections::VecDeque;
 
-use self::holder::Holder;
+use self::owner::Owner;
 use self::page::Page;
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
-use super::id::Id;
-use super::memory::{allocated, sampled};
+use crate::engine::base::memory::{allocated, sampled};
+use crate::engine::entry::id::Id;
 
 #[derive(Clone, Debug)]
 struct Fenced {
@@ -27,7 +27,7 @@ struct Fenced {
 pub struct Pending {
     /// Each holds at least one record.
     pages: VecDeque<Fenced>,
-    holders: Vec<Holder>,
+    owners: Vec<Owner>,
     len: u64,
     busy: u64,
     released: u64,
@@ -55,8 +55,8 @@ impl Pending {
         self.released
     }
 
-    pub fn held_by(&self, owner: Slot) -> u64 {
-        self.holders.get(owner as usize).map_or(0, |holder| holder.count)
+    pub fn owned_by(&self, owner: Slot) -> u64 {
+        self.owners.get(owner as usize).map_or(0, |owned| owned.count)
     }
 
     pub fn page_count(&self) -> usize {
@@ -65,9 +65,9 @@ impl Pending {
 
     pub fn heap_size(&self) -> usize {
         sampled(self.pages.len(), |at| self.pages[at].page.heap_size())
-            + sampled(self.holders.len(), |owner| self.holders[owner].heap_size())
+            + sampled(self.owners.len(), |owner| self.owners[owner].heap_size())
             + allocated(self.pages.capacity() * size_of::<Fenced>())
-            + allocated(self.holders.capacity() * size_of::<Holder>())
+            + allocated(self.owners.capacity() * size_of::<Owner>())
             + self.indexes.heap_size()
     }
 
@@ -106,7 +106,7 @@ impl Pending {
 
     /// One consumer's records from `start` on.
     pub fn owned_from(&self, owner: Slot, start: Id) -> impl Iterator<Item = Record> {
-        let spans = self.holders.get(owner as usize).map_or(&[][..], |holder| &holder.spans);
+        let spans = self.owners.get(owner as usize).map_or(&[][..], |owned| &owned.spans);
         let spans = &spans[spans.partition_point(|span| span.1 < start)..];
         spans.iter().flat_map(move |span| self.owned_within(owner, span.0.max(start), span.1))
     }

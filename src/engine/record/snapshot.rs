@@ -2,15 +2,15 @@
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::dedup::DedupSettings;
-use super::effect::{Effect, Totals};
-use super::format::Format;
-use super::group::{Change, Policy};
-use super::id::Id;
-use super::log::{Part, Trust};
-use super::report::Report;
-use super::stream::Stream;
-use super::wire::{Corrupt, ensure};
+use crate::engine::entry::id::Id;
+use crate::engine::group::{Change, Policy};
+use crate::engine::log::{StoredPart, Trust};
+use crate::engine::report::Report;
+use crate::engine::stream::Stream;
+use crate::engine::stream::dedup::DedupSettings;
+use crate::engine::stream::effect::{Effect, Totals};
+use crate::engine::wire::format::Format;
+use crate::engine::wire::{Corrupt, ensure};
 
 /// A record ends with the effect that takes it past this size.
 const RECORD_BYTES: usize = 128 << 10;
@@ -30,8 +30,8 @@ impl Stream {
         add(Effect::SetMarks { marks: self.marks });
         for part in self.log.parts() {
             add(match part {
-                Part::Block(block) => Effect::RestoreBlock { block },
-                Part::Rows(rows) => Effect::RestoreRows { rows },
+                StoredPart::Block(block) => Effect::RestoreBlock { block },
+                StoredPart::Rows(rows) => Effect::RestoreRows { rows },
             });
         }
         if self.rejected() > 0 {
@@ -85,7 +85,7 @@ impl Stream {
         // The settings come last, so that no rule acts on a stream that is half rebuilt.
         let totals = Totals {
             settings: *self.settings(),
-            delivered: self.roster.delivered().to_vec(),
+            delivered: self.groups.delivered().to_vec(),
             last_ticket: self.schedule.last_ticket,
             remembered: self.dedup.remembered,
             duplicates: self.dedup.duplicates,

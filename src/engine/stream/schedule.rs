@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Bound;
 
-use super::fields::{Fields, OwnedFields};
-use super::lazy::Vacant;
-use super::memory;
+use crate::engine::base::lazy::Vacant;
+use crate::engine::base::memory;
+use crate::engine::entry::fields::{Fields, OwnedFields};
 
 /// A scheduled entry's place in line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +18,7 @@ pub struct Booking {
 pub struct Schedule {
     entries: BTreeMap<Booking, OwnedFields>,
     due_by_ticket: BTreeMap<u64, u64>,
-    pub(super) last_ticket: u64,
+    pub(in crate::engine) last_ticket: u64,
     bytes: u64,
     heap_bytes: usize,
 }
@@ -56,14 +56,14 @@ impl Schedule {
         self.entries.first_key_value().map(|first| *first.0)
     }
 
-    pub(super) fn heap_size(&self) -> usize {
+    pub(in crate::engine) fn heap_size(&self) -> usize {
         memory::tree::<(Booking, OwnedFields)>(self.count())
             + memory::tree::<(u64, u64)>(self.count())
             + self.heap_bytes
     }
 
     /// Says whether the ticket was free.
-    pub(super) fn add(&mut self, booking: Booking, fields: Fields) -> bool {
+    pub(in crate::engine) fn add(&mut self, booking: Booking, fields: Fields) -> bool {
         if self.due_by_ticket.contains_key(&booking.ticket) {
             return false;
         }
@@ -76,7 +76,7 @@ impl Schedule {
         true
     }
 
-    pub(super) fn take(&mut self, ticket: u64) -> Option<OwnedFields> {
+    pub(in crate::engine) fn take(&mut self, ticket: u64) -> Option<OwnedFields> {
         let due = self.due_by_ticket.remove(&ticket)?;
         let fields = self.entries.remove(&Booking { due, ticket })?;
         self.bytes -= fields.get().size();

@@ -2,20 +2,20 @@
 
 use smallvec::SmallVec;
 
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 
 /// The ranges of IDs that cover all of a consumer's records, in order. Records within a few pages of each other
 /// share a range, so finding a consumer's records takes time in proportion to their number, and costs next to no
 /// memory when they lie close together.
 #[derive(Clone, Debug, Default)]
-pub struct Holder {
+pub struct Owner {
     pub count: u64,
     pub spans: SmallVec<[(Id, Id); 1]>,
     /// Records that have left since the spans were exact.
     lost: u64,
 }
 
-impl Holder {
+impl Owner {
     /// Counts a new record. A span that ends at or after `nearby` is stretched to cover it.
     #[inline]
     pub fn gain(&mut self, id: Id, nearby: impl FnOnce() -> Id) {
@@ -43,7 +43,7 @@ impl Holder {
         self.count -= count;
         self.lost += count;
         if self.count == 0 {
-            *self = Holder::default();
+            *self = Owner::default();
         }
     }
 

@@ -9,8 +9,8 @@
 use std::cell::Cell;
 
 use super::record::{COLUMNS, LANE, MS, Queue, Record, SEQ, STATE, Slot};
-use crate::engine::id::Id;
-use crate::engine::memory::allocated;
+use crate::engine::base::memory::allocated;
+use crate::engine::entry::id::Id;
 
 pub const CAPACITY: usize = 128;
 const PADDING: usize = 8;

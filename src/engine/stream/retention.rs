@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use smallvec::SmallVec;
 
-use super::format::format_struct;
-use super::id::Id;
-use super::lazy::Vacant;
-use super::log::{Cursor, Load};
-use super::memory;
-use super::stream::Stream;
+use crate::engine::base::lazy::Vacant;
+use crate::engine::base::memory;
+use crate::engine::entry::id::Id;
+use crate::engine::log::{Cursor, Load};
+use crate::engine::stream::Stream;
+use crate::engine::wire::format::format_struct;
 
 format_struct! {
     /// Every number is off at 0.
@@ -54,7 +54,7 @@ impl Settings {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Retention {
+pub(in crate::engine) struct Retention {
     pub settings: Settings,
     pub rejected: u64,
     pub sweep: Sweep,
@@ -76,7 +76,7 @@ impl Retention {
 /// Remembers how far entries were found to be needed, so that a backlog is stepped over once and not on every append.
 /// No result depends on it.
 #[derive(Clone, Debug)]
-pub(super) struct Sweep {
+pub(in crate::engine) struct Sweep {
     /// Every entry up to here is needed, unless it is in `freed`.
     through: Id,
     freed: BTreeSet<Id>,
@@ -103,14 +103,14 @@ impl Sweep {
 
 /// How much is to go: until both `load` is reached and every entry below `below` has gone.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Goal {
+pub(in crate::engine) struct Goal {
     pub load: Load,
     pub below: Id,
 }
 
 /// Entries that can go: the `oldest`, and `others` that lie between needed ones.
 #[derive(Debug, Default)]
-pub(super) struct Spare {
+pub(in crate::engine) struct Droppable {
     pub oldest: u64,
     pub others: SmallVec<[Id; 4]>,
     pub meets_goal: bool,
@@ -118,7 +118,7 @@ pub(super) struct Spare {
 
 impl Stream {
     /// How many of the oldest entries must go to meet a goal, needed or not.
-    pub(super) fn oldest_for(&self, goal: Goal) -> u64 {
+    pub(in crate::engine) fn oldest_for(&self, goal: Goal) -> u64 {
         let by_bytes = match goal.load.bytes {
             0 => 0,
             bytes => self.log.weigh_oldest(Load { count: 0, bytes }, u64::MAX).count,
@@ -133,9 +133,14 @@ impl Stream {
 
     /// Picks the oldest finished entries that meet a goal, given that the `forced` oldest go anyway. Picks at most
     /// `most_others` from between needed entries.
-    pub(super) fn spare(&mut self, goal: Goal, forced: u64, most_others: u64) -> Spare {
+    pub(in crate::engine) fn find_droppable(
+        &mut self,
+        goal: Goal,
+        forced: u64,
+        most_others: u64,
+    ) -> Droppable {
         let wanted = self.oldest_for(goal);
-        let finished_through = self.roster.least().finished_through();
+        let finished_through = self.groups.least().finished_through();
         let oldest = match wanted {
             _ if wanted <= forced || finished_through == Id::MAX => wanted,
             _ if self.log.floor().is_some_and(|floor| floor > finished_through) => forced,
@@ -163,11 +168,11 @@ impl Stream {
                 is_wanted(freed, others.len(), id)
             });
         }
-        Spare { oldest, others, meets_goal: freed.covers(goal.load) }
+        Droppable { oldest, others, meets_goal: freed.covers(goal.load) }
     }
 
     /// The oldest entry that no group needs.
-    pub(super) fn first_finished(&mut self) -> Option<Id> {
+    pub(in crate::engine) fn first_finished(&mut self) -> Option<Id> {
         let mut first = None;
         self.each_finished(Id::MIN, |id, _| {
             first = Some(id);
@@ -178,18 +183,18 @@ impl Stream {
 
     /// Offers the finished entries above `after` in order, while `visit` asks for more.
     fn each_finished(&mut self, after: Id, mut visit: impl FnMut(Id, &mut Cursor) -> bool) {
-        let (roster, mut entries) = (&self.roster, self.log.cursor());
+        let (groups, mut entries) = (&self.groups, self.log.cursor());
         let sweep = &mut self.retention.edit().sweep;
         let mut from = after.next();
         while let Some(&id) = from.and_then(|from| sweep.freed.range(from..).next()) {
-            if !entries.find(id) || roster.needs(id) {
+            if !entries.find(id) || groups.needs(id) {
                 sweep.freed.remove(&id);
             } else if !visit(id, &mut entries) {
                 return;
             }
             from = id.next();
         }
-        let horizon = roster.least().cursor;
+        let horizon = groups.least().cursor;
         if sweep.through >= horizon {
             return;
         }
@@ -199,7 +204,7 @@ impl Stream {
         sweep.through =
             next.and_then(Id::previous).filter(|&before| before < horizon).unwrap_or(sweep.through);
         while let Some(id) = next.filter(|&id| id <= horizon) {
-            if roster.needs(id) {
+            if groups.needs(id) {
                 sweep.freed.extend(unlisted.drain(..));
                 (sweep.through, sweep.stepped) = (id, sweep.stepped + 1);
             } else if id <= after || visit(id, &mut entries) {

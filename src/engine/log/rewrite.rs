@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::Log;
 use super::block::{Block, CHECKED, Data, Sealed, View};
 use crate::engine::codec::{self, Packed, Packer, Unpacked};
-use crate::engine::id::Id;
-use crate::engine::rows::Rows;
+use crate::engine::entry::id::Id;
+use crate::engine::entry::rows::Rows;
 
 /// A smaller tail gains less from compression than a sealed block's bookkeeping costs.
 const SMALLEST_SEALED_BYTES: u32 = 512;
@@ -51,7 +51,7 @@ impl Chores {
 
 /// How much a call to [`Log::jobs`] takes on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pace {
+pub enum Urgency {
     /// A periodic visit: what was already waiting at the last one is now cold.
     Visit,
     /// More of what is already cold.
@@ -112,50 +112,50 @@ impl Log {
     pub fn wants_visit(&self) -> bool {
         self.tail().is_some_and(is_worth_sealing)
             || self
-                .shelf
+                .books
                 .as_ref()
-                .is_some_and(|shelf| !shelf.chores.young.is_empty() || !shelf.chores.ripe.is_empty())
+                .is_some_and(|books| !books.chores.young.is_empty() || !books.chores.ripe.is_empty())
     }
 
     /// Whether blocks were passed over while compression was off.
     pub fn has_raw_left(&self) -> bool {
-        self.shelf.as_ref().is_some_and(|shelf| shelf.chores.left_raw)
+        self.books.as_ref().is_some_and(|books| books.chores.left_raw)
     }
 
     /// For a copy of a log, which will not get the results of the jobs that were under way.
     pub fn recall_jobs(&mut self) {
-        let Some(shelf) = &mut self.shelf else { return };
+        let Some(books) = &mut self.books else { return };
         let has_work =
             |block: &&Block| block.sealed().is_some() && (block.packed().is_none() || block.is_sparse());
-        self.blocks.iter().filter(has_work).for_each(|block| shelf.chores.note(block.last));
+        self.blocks.iter().filter(has_work).for_each(|block| books.chores.note(block.last));
     }
 
     /// Plans up to `most` jobs, which do not overlap.
-    pub fn jobs(&mut self, pace: Pace, compress: bool, most: usize) -> Vec<Job> {
+    pub fn jobs(&mut self, urgency: Urgency, compress: bool, most: usize) -> Vec<Job> {
         if self.blocks.is_empty() {
             return Vec::new();
         }
-        if pace == Pace::Visit {
+        if urgency == Urgency::Visit {
             self.seal_idle_tail();
         }
-        let chores = &mut self.shelf.get_or_insert_default().chores;
+        let chores = &mut self.books.get_or_insert_default().chores;
         if compress && std::mem::take(&mut chores.left_raw) {
             let raw = self.blocks.iter().filter(|block| matches!(block.sealed(), Some(Sealed::Raw(_))));
             chores.ripe.extend(raw.map(|block| block.last));
         }
-        if pace == Pace::Hurry {
+        if urgency == Urgency::Hurry {
             chores.ripe.extend(std::mem::take(&mut chores.young));
         }
         let (mut jobs, mut free_from) = (Vec::new(), 0);
         while jobs.len() < most
-            && let Some(last) = self.shelf().chores.ripe.pop_first()
+            && let Some(last) = self.books().chores.ripe.pop_first()
         {
             if let Some(at) = self.block_reaching(last).filter(|&at| at >= free_from) {
                 jobs.extend(self.job_around(at, &mut free_from, compress));
             }
         }
-        if pace == Pace::Visit {
-            let chores = &mut self.shelf().chores;
+        if urgency == Urgency::Visit {
+            let chores = &mut self.books().chores;
             chores.ripe.extend(std::mem::take(&mut chores.young));
         }
         jobs
@@ -165,9 +165,9 @@ impl Log {
         let Some(last) = self.tail().filter(|tail| is_worth_sealing(tail)).map(|tail| tail.last) else {
             return;
         };
-        if std::mem::replace(&mut self.shelf().chores.tail_seen, last) == last {
+        if std::mem::replace(&mut self.books().chores.tail_seen, last) == last {
             self.seal_tail();
-            let chores = &mut self.shelf().chores;
+            let chores = &mut self.books().chores;
             chores.forget(last);
             chores.ripe.insert(last);
         }
@@ -193,7 +193,7 @@ impl Log {
         let parts: Vec<Block> = self.blocks.range(start..end).cloned().collect();
         let is_raw = parts.iter().all(|part| part.packed().is_none());
         let has_work = parts.len() > 1 || block.is_sparse() || (is_raw && compress);
-        self.shelf().chores.left_raw |= is_raw && !compress;
+        self.books().chores.left_raw |= is_raw && !compress;
         has_work.then(|| {
             *free_from = end;
             Job { parts, compress: compress || !is_raw }
@@ -228,22 +228,22 @@ impl Log {
         let was_rewritten_meanwhile =
             self.blocks.get(end).is_some_and(|next| next.first <= parts[parts.len() - 1].last);
         if end == start || was_rewritten_meanwhile {
-            return parts.iter().for_each(|part| self.shelf().chores.note(part.last));
+            return parts.iter().for_each(|part| self.books().chores.note(part.last));
         }
-        let shelf = self.shelf.get_or_insert_default();
+        let books = self.books.get_or_insert_default();
         for old in self.blocks.range(start..end) {
-            shelf.discharge(old);
-            shelf.chores.forget(old.last);
+            books.discharge(old);
+            books.chores.forget(old.last);
         }
-        shelf.charge(&block);
+        books.charge(&block);
         // Compression may have been switched on since the job was planned.
-        shelf.chores.left_raw |= block.packed().is_none();
+        books.chores.left_raw |= block.packed().is_none();
         if block.is_sparse() {
-            shelf.chores.note(block.last);
+            books.chores.note(block.last);
         }
         self.blocks[start] = block;
         if end > start + 1 {
-            shelf.ranks.take();
+            books.ranks.take();
             self.blocks.drain(start + 1..end);
             self.release_spare_room();
         }

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::holder::Holder;
+use super::owner::Owner;
 use super::page::{CAPACITY, Page};
 use super::{Fenced, Pending, Record, Slot};
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 
 /// A consumer's records this many pages apart share a span.
 const NEARBY_PAGES: usize = 3;
@@ -46,10 +46,10 @@ impl Pending {
     #[inline]
     fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
         if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
-            if self.holders.len() <= owner as usize {
-                self.holders.resize_with(owner as usize + 1, Holder::default);
+            if self.owners.len() <= owner as usize {
+                self.owners.resize_with(owner as usize + 1, Owner::default);
             }
-            self.holders[owner as usize].gain(record.id, || nearby(&self.pages, at));
+            self.owners[owner as usize].gain(record.id, || nearby(&self.pages, at));
         }
         self.len += 1;
         self.busy += u64::from(record.is_busy());
@@ -67,7 +67,7 @@ impl Pending {
                 continue;
             };
             if let Some(run @ [.., last]) = ids.split_off(..page.repeat_last(ids)) {
-                self.holders[owner as usize].gain_last(run.len() as u64, id, *last);
+                self.owners[owner as usize].gain_last(run.len() as u64, id, *last);
                 self.len += run.len() as u64;
                 self.busy += if record.is_busy() { run.len() as u64 } else { 0 };
             }
@@ -95,8 +95,8 @@ impl Pending {
 
     /// Removes all of a consumer's records, whole pages at a time where it can.
     pub fn remove_owned(&mut self, owner: Slot) {
-        let Some(holder) = self.holders.get_mut(owner as usize).map(std::mem::take) else { return };
-        for (start, end) in holder.spans {
+        let Some(owned) = self.owners.get_mut(owner as usize).map(std::mem::take) else { return };
+        for (start, end) in owned.spans {
             let first = self.page_for(start).unwrap_or(0);
             let past = self.page_for(end).map_or(0, |last| last + 1);
             // Later pages step aside, so that those that go need not be removed one by one.
@@ -146,9 +146,9 @@ impl Pending {
     #[inline]
     fn disown(&mut self, owner: Option<Slot>, count: u64) {
         let Some(owner) = owner else { return };
-        let holder = &mut self.holders[owner as usize];
-        holder.lose(count);
-        if holder.is_stale() {
+        let owned = &mut self.owners[owner as usize];
+        owned.lose(count);
+        if owned.is_stale() {
             self.recover_spans(owner);
         }
     }
@@ -156,11 +156,11 @@ impl Pending {
     /// Makes a consumer's spans as tight as if it had only ever held its present records.
     #[cold]
     fn recover_spans(&mut self, owner: Slot) {
-        let mut holder = Holder::default();
+        let mut owned = Owner::default();
         for Record { id, .. } in self.owned_from(owner, Id::MIN) {
-            holder.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
+            owned.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
         }
-        self.holders[owner as usize] = holder;
+        self.owners[owner as usize] = owned;
     }
 
     /// Adds a record above all others, and returns its page.

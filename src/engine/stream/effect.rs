@@ -4,16 +4,17 @@
 //! record = format version (1 byte), effect…
 //! ```
 
-use super::dedup::{DedupSettings, Memo};
-use super::fields::{Batch, Fields};
-use super::format::{Format, Ids, format_enum, format_struct};
-use super::group::Change;
-use super::id::Id;
-use super::log::{StoredBlock, StoredRows};
-use super::retention::Settings;
-use super::roster::Span;
-use super::stream::Marks;
-use super::wire::{Corrupt, Reader, ensure};
+use crate::engine::entry::fields::{Batch, Fields};
+use crate::engine::entry::format::Ids;
+use crate::engine::entry::id::Id;
+use crate::engine::group::Change;
+use crate::engine::group::set::Span;
+use crate::engine::log::{StoredBlock, StoredRows};
+use crate::engine::stream::Marks;
+use crate::engine::stream::dedup::{DedupSettings, Memo};
+use crate::engine::stream::retention::Settings;
+use crate::engine::wire::format::{Format, format_enum, format_struct};
+use crate::engine::wire::{Corrupt, Reader, ensure};
 
 /// The version of records, and of the data type in an RDB.
 pub const FORMAT_VERSION: u8 = 1;

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::number::Number;
+use crate::engine::entry::number::Number;
 
 pub struct Condition<'a> {
     pub field: &'a [u8],

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
-use super::fields::Fields;
-use super::format::format_struct;
-use super::id::Id;
-use super::lazy::Vacant;
-use super::memory;
-use super::time::{self, NEVER};
+use crate::engine::base::lazy::Vacant;
+use crate::engine::base::memory;
+use crate::engine::base::time::{self, NEVER};
+use crate::engine::entry::fields::Fields;
+use crate::engine::entry::id::Id;
+use crate::engine::wire::format::format_struct;
 
 format_struct! {
     #[derive(Copy)]
@@ -86,8 +86,8 @@ pub struct Dedup {
     tracked: u64,
     /// Taken by names, tokens and the producers' lists.
     heap_bytes: usize,
-    pub(super) remembered: u64,
-    pub(super) duplicates: u64,
+    pub(in crate::engine) remembered: u64,
+    pub(in crate::engine) duplicates: u64,
 }
 
 impl Vacant for Dedup {
@@ -139,23 +139,23 @@ impl Dedup {
 
     /// When the oldest memo goes. Rounded up to a second, so that a steady producer costs one step a second.
     #[inline]
-    pub(super) fn deadline(&self) -> u64 {
+    pub(in crate::engine) fn deadline(&self) -> u64 {
         self.by_age.first().map_or(NEVER, |oldest| {
             time::after(oldest.0 / 1000 * 1000, (self.settings.duration_s + 1) * 1000)
         })
     }
 
     /// Memos made before this time are past their deadline.
-    pub(super) fn cutoff(&self, now: u64) -> u64 {
+    pub(in crate::engine) fn cutoff(&self, now: u64) -> u64 {
         (now / 1000).saturating_sub(self.settings.duration_s) * 1000
     }
 
-    pub(super) fn heap_size(&self) -> usize {
+    pub(in crate::engine) fn heap_size(&self) -> usize {
         memory::tree::<(Arc<[u8]>, Producer, u64, Arc<[u8]>)>(self.producers.len()) + self.heap_bytes
     }
 
     /// As in Redis, new settings forget everything.
-    pub(super) fn configure(&mut self, settings: DedupSettings) {
+    pub(in crate::engine) fn configure(&mut self, settings: DedupSettings) {
         *self = Dedup {
             settings,
             remembered: self.remembered,
@@ -165,7 +165,7 @@ impl Dedup {
     }
 
     /// Says whether the token was new.
-    pub(super) fn remember(&mut self, name: &[u8], token: &[u8], memo: Memo) -> bool {
+    pub(in crate::engine) fn remember(&mut self, name: &[u8], token: &[u8], memo: Memo) -> bool {
         if !self.producers.contains_key(name) {
             let name = Arc::<[u8]>::from(name);
             self.heap_bytes += name.len();
@@ -189,7 +189,7 @@ impl Dedup {
         true
     }
 
-    pub(super) fn expire(&mut self, before: u64, most: u64) -> u64 {
+    pub(in crate::engine) fn expire(&mut self, before: u64, most: u64) -> u64 {
         let mut expired = 0;
         while let Some((_, name)) = self.by_age.first().filter(|oldest| oldest.0 < before && expired < most) {
             self.forget_oldest(&name.clone());

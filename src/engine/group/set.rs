@@ -3,13 +3,13 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::RangeInclusive;
 
-use super::format::format_struct;
-use super::group::Group;
-use super::id::Id;
-use super::log::Log;
-use super::memory::allocated;
-use super::standings::{Standing, Standings};
-use super::time::NEVER;
+use crate::engine::base::memory::allocated;
+use crate::engine::base::time::NEVER;
+use crate::engine::entry::id::Id;
+use crate::engine::group::Group;
+use crate::engine::group::bounds::{Bounds, BoundsTree};
+use crate::engine::log::Log;
+use crate::engine::wire::format::format_struct;
 
 /// Up to this many groups are simply looked at one by one.
 const FEW_GROUPS: usize = 4;
@@ -24,7 +24,7 @@ format_struct! {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Roster(Option<Box<Members>>);
+pub struct Groups(Option<Box<Members>>);
 
 #[derive(Clone, Debug, Default)]
 struct Members {
@@ -41,10 +41,10 @@ struct Members {
     /// No group knows an ID that is above both this and the stream's last, so most appends need not ask them.
     known_through: Id,
     /// Built when first asked for, and dropped when a group comes or goes.
-    standings: OnceCell<Standings>,
+    bounds_tree: OnceCell<BoundsTree>,
 }
 
-impl Roster {
+impl Groups {
     #[inline]
     fn groups(&self) -> &[Box<Group>] {
         self.0.as_ref().map_or(&[], |members| &members.groups)
@@ -78,34 +78,34 @@ impl Roster {
     }
 
     #[inline]
-    fn standings(&self) -> Option<&Standings> {
+    fn bounds_tree(&self) -> Option<&BoundsTree> {
         let members = self.0.as_ref().filter(|members| members.groups.len() > FEW_GROUPS)?;
-        Some(members.standings.get_or_init(|| Standings::new(self.iter().map(Standing::of))))
+        Some(members.bounds_tree.get_or_init(|| BoundsTree::new(self.iter().map(Bounds::of))))
     }
 
-    /// The least of all groups' standings.
+    /// The least of all groups' bounds_tree.
     #[inline]
-    pub fn least(&self) -> Standing {
-        match self.standings() {
-            Some(standings) => standings.least(),
-            None => self.iter().map(Standing::of).fold(Standing::NOBODY, Standing::least),
+    pub fn least(&self) -> Bounds {
+        match self.bounds_tree() {
+            Some(bounds_tree) => bounds_tree.least(),
+            None => self.iter().map(Bounds::of).fold(Bounds::NOBODY, Bounds::least),
         }
     }
 
-    /// The position of the first group from `from` on whose standing is low enough for `test`.
+    /// The position of the first group from `from` on whose bounds is low enough for `test`.
     #[inline]
-    pub fn find(&self, from: usize, test: impl Fn(&Standing) -> bool) -> Option<usize> {
-        match self.standings() {
-            Some(standings) => standings.find(from, test).filter(|&position| position < self.count()),
-            None => (from..self.count()).find(|&position| test(&Standing::of(self.at(position)))),
+    pub fn find(&self, from: usize, test: impl Fn(&Bounds) -> bool) -> Option<usize> {
+        match self.bounds_tree() {
+            Some(bounds_tree) => bounds_tree.find(from, test).filter(|&position| position < self.count()),
+            None => (from..self.count()).find(|&position| test(&Bounds::of(self.at(position)))),
         }
     }
 
     #[inline]
     pub fn needs(&self, id: Id) -> bool {
-        let Some(standings) = self.standings() else { return self.iter().any(|group| group.needs(id)) };
-        let may_hold = |from| standings.find(from, |standing| standing.settled_through < id);
-        id > standings.least().cursor
+        let Some(bounds_tree) = self.bounds_tree() else { return self.iter().any(|group| group.needs(id)) };
+        let may_hold = |from| bounds_tree.find(from, |bounds| bounds.settled_through < id);
+        id > bounds_tree.least().cursor
             || std::iter::successors(may_hold(0), |position| may_hold(position + 1))
                 .any(|position| self.at(position).needs(id))
     }
@@ -113,7 +113,7 @@ impl Roster {
     /// The group that needs the oldest ID.
     pub fn slowest(&self) -> Option<&Group> {
         let least = self.least().finished_through();
-        self.find(0, |standing| standing.finished_through() <= least).map(|position| self.at(position))
+        self.find(0, |bounds| bounds.finished_through() <= least).map(|position| self.at(position))
     }
 
     pub fn copy_bytes(&self) -> u64 {
@@ -134,7 +134,7 @@ impl Roster {
         self.0.as_ref().map_or(0, |members| {
             let lists = members.groups.capacity() * size_of::<usize>()
                 + members.delivered.capacity() * size_of::<Span>()
-                + members.standings.get().map_or(0, Standings::heap_size);
+                + members.bounds_tree.get().map_or(0, BoundsTree::heap_size);
             allocated(size_of::<Members>()) + lists + self.iter().map(Group::heap_size).sum::<usize>()
         })
     }
@@ -144,13 +144,13 @@ impl Roster {
     }
 
     pub fn insert(&mut self, position: usize, group: Group) {
-        self.members().standings.take();
+        self.members().bounds_tree.take();
         self.members().groups.insert(position, Box::new(group));
     }
 
     pub fn remove(&mut self, position: usize) {
         let members = self.members();
-        members.standings.take();
+        members.bounds_tree.take();
         members.copy_bytes -= members.groups.remove(position).copy_bytes();
     }
 
@@ -162,14 +162,14 @@ impl Roster {
         let result = edit(group);
         members.copy_bytes += group.copy_bytes();
         members.deadline = members.deadline.min(group.deadline());
-        if let Some(standings) = members.standings.get_mut() {
-            standings.set(position, Standing::of(group));
+        if let Some(bounds_tree) = members.bounds_tree.get_mut() {
+            bounds_tree.set(position, Bounds::of(group));
         }
         result
     }
 
-    /// Edits the groups whose standings are low enough for `test`.
-    pub fn edit_each(&mut self, test: impl Fn(&Standing) -> bool, mut edit: impl FnMut(&mut Group)) {
+    /// Edits the groups whose bounds_tree are low enough for `test`.
+    pub fn edit_each(&mut self, test: impl Fn(&Bounds) -> bool, mut edit: impl FnMut(&mut Group)) {
         let mut from = 0;
         while let Some(position) = self.find(from, &test) {
             self.edit(position, &mut edit);
@@ -258,7 +258,7 @@ impl Roster {
     pub fn note_reused(&mut self, ids: RangeInclusive<Id>, log: &Log) {
         let mut entries = log.cursor();
         self.edit_each(
-            |standing| standing.settled_through < *ids.end(),
+            |bounds| bounds.settled_through < *ids.end(),
             |group| group.ids_reused(ids.clone(), &mut entries),
         );
         self.refresh_known();

@@ -6,9 +6,9 @@
 //! names = 0, count, string of the names' list  |  offset of an earlier row's count
 //! ```
 
-use super::fields::{Fields, List};
-use super::id::Id;
-use super::wire::{Reader, put_number, put_string};
+use crate::engine::entry::fields::{Fields, List};
+use crate::engine::entry::id::Id;
+use crate::engine::wire::{Reader, put_number, put_string};
 
 #[derive(Clone, Debug, Default)]
 pub struct Rows {

@@ -33,7 +33,7 @@ impl<T: Vacant> Lazy<T> {
     }
 
     pub fn heap_size(&self, inner: impl FnOnce(&T) -> usize) -> usize {
-        self.edited().map_or(0, |value| super::memory::allocated(size_of::<T>()) + inner(value))
+        self.edited().map_or(0, |value| crate::engine::base::memory::allocated(size_of::<T>()) + inner(value))
     }
 }
 

@@ -9,8 +9,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 use super::Pending;
 use super::page::Page;
 use super::record::{Queue, Record};
-use crate::engine::id::Id;
-use crate::engine::memory;
+use crate::engine::base::memory;
+use crate::engine::entry::id::Id;
 
 /// Floors, each with its page's fence.
 type Index = BTreeSet<(u64, Id)>;

@@ -1,6 +1,6 @@
 //! The body of an entry: field names and values, as two lists of length-prefixed strings.
 
-use super::wire::{Corrupt, Reader, put_string};
+use crate::engine::wire::{Corrupt, Reader, put_string};
 
 /// Length-prefixed strings, back to back. Iterating yields them in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,7 +130,7 @@ pub struct OwnedFields {
 
 impl OwnedFields {
     pub fn heap_size(&self) -> usize {
-        super::memory::allocated(self.bytes.len())
+        crate::engine::base::memory::allocated(self.bytes.len())
     }
 
     pub fn get(&self) -> Fields<'_> {

@@ -1,6 +1,6 @@
 //! What a group knows about one delivered entry.
 
-use crate::engine::id::Id;
+use crate::engine::entry::id::Id;
 
 /// A consumer's or a lane's place in its group's table. Never leaves the process.
 pub type Slot = u32;

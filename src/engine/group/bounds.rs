@@ -1,26 +1,26 @@
 //! Which of a stream's many groups are furthest behind or first due, in O(log n): a tree of minima.
 
-use super::group::Group;
-use super::id::Id;
-use super::memory::allocated;
-use super::time::NEVER;
+use crate::engine::base::memory::allocated;
+use crate::engine::base::time::NEVER;
+use crate::engine::entry::id::Id;
+use crate::engine::group::Group;
 
 /// Where one group stands or, member by member, the least of several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct Bounds {
     pub cursor: Id,
     /// Nothing up to it is pending or held.
     pub settled_through: Id,
     pub deadline: u64,
 }
 
-impl Standing {
-    pub const NOBODY: Standing = Standing { cursor: Id::MAX, settled_through: Id::MAX, deadline: NEVER };
+impl Bounds {
+    pub const NOBODY: Bounds = Bounds { cursor: Id::MAX, settled_through: Id::MAX, deadline: NEVER };
 
     #[inline]
-    pub fn of(group: &Group) -> Standing {
+    pub fn of(group: &Group) -> Bounds {
         let settled_through = group.first_unsettled().map_or(Id::MAX, |id| id.previous().unwrap_or(Id::MIN));
-        Standing { cursor: group.cursor(), settled_through, deadline: group.deadline() }
+        Bounds { cursor: group.cursor(), settled_through, deadline: group.deadline() }
     }
 
     /// Nothing up to it is needed.
@@ -28,8 +28,8 @@ impl Standing {
         self.cursor.min(self.settled_through)
     }
 
-    pub fn least(self, other: Standing) -> Standing {
-        Standing {
+    pub fn least(self, other: Bounds) -> Bounds {
+        Bounds {
             cursor: self.cursor.min(other.cursor),
             settled_through: self.settled_through.min(other.settled_through),
             deadline: self.deadline.min(other.deadline),
@@ -39,34 +39,34 @@ impl Standing {
 
 /// Node `n` holds the least of nodes `2n` and `2n + 1`. The second half holds the groups, by position.
 #[derive(Clone, Debug)]
-pub struct Standings(Box<[Standing]>);
+pub struct BoundsTree(Box<[Bounds]>);
 
-impl Standings {
-    pub fn new(groups: impl ExactSizeIterator<Item = Standing>) -> Standings {
+impl BoundsTree {
+    pub fn new(groups: impl ExactSizeIterator<Item = Bounds>) -> BoundsTree {
         let leaves = groups.len().next_power_of_two();
-        let mut nodes = vec![Standing::NOBODY; 2 * leaves];
-        nodes[leaves..].iter_mut().zip(groups).for_each(|(leaf, standing)| *leaf = standing);
+        let mut nodes = vec![Bounds::NOBODY; 2 * leaves];
+        nodes[leaves..].iter_mut().zip(groups).for_each(|(leaf, bounds)| *leaf = bounds);
         for node in (1..leaves).rev() {
             nodes[node] = nodes[2 * node].least(nodes[2 * node + 1]);
         }
-        Standings(nodes.into())
+        BoundsTree(nodes.into())
     }
 
-    pub fn least(&self) -> Standing {
+    pub fn least(&self) -> Bounds {
         self.0[1]
     }
 
-    pub fn set(&mut self, position: usize, mut standing: Standing) {
+    pub fn set(&mut self, position: usize, mut bounds: Bounds) {
         let mut node = self.0.len() / 2 + position;
-        while node > 0 && std::mem::replace(&mut self.0[node], standing) != standing {
-            standing = standing.least(self.0[node ^ 1]);
+        while node > 0 && std::mem::replace(&mut self.0[node], bounds) != bounds {
+            bounds = bounds.least(self.0[node ^ 1]);
             node /= 2;
         }
     }
 
     /// The first position from `from` on that passes `test`, which must hold for the least of any two if it holds for
     /// either.
-    pub fn find(&self, from: usize, test: impl Fn(&Standing) -> bool) -> Option<usize> {
+    pub fn find(&self, from: usize, test: impl Fn(&Bounds) -> bool) -> Option<usize> {
         let leaves = self.0.len() / 2;
         let mut node = Some(leaves + from).filter(|_| from < leaves)?;
         loop {

@@ -1,5 +1,7 @@
 //! The primitives of every byte format: LEB128 numbers and length-prefixed strings.
 
+pub mod format;
+
 /// Stored or replicated bytes that do not follow their format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

@@ -1,15 +1,21 @@
 //! The value under a key, and what can be asked of it.
 
-use super::dedup::Dedup;
-use super::format::format_struct;
-use super::group::Group;
-use super::id::Id;
-use super::lazy::Lazy;
-use super::log::Log;
-use super::retention::{Retention, Settings};
-use super::roster::Roster;
-pub use super::roster::Span;
-use super::schedule::Schedule;
+mod apply;
+pub mod dedup;
+pub mod effect;
+pub mod retention;
+pub mod schedule;
+
+use crate::engine::base::lazy::Lazy;
+use crate::engine::entry::id::Id;
+use crate::engine::group::Group;
+use crate::engine::group::set::Groups;
+pub use crate::engine::group::set::Span;
+use crate::engine::log::Log;
+use crate::engine::stream::dedup::Dedup;
+use crate::engine::stream::retention::{Retention, Settings};
+use crate::engine::stream::schedule::Schedule;
+use crate::engine::wire::format::format_struct;
 
 format_struct! {
     #[derive(Copy, Default)]
@@ -25,12 +31,12 @@ format_struct! {
 /// Its logical state changes only through [`Stream::apply`].
 #[derive(Clone, Debug, Default)]
 pub struct Stream {
-    pub(super) log: Log,
-    pub(super) marks: Marks,
-    pub(super) roster: Roster,
-    pub(super) retention: Lazy<Retention>,
-    pub(super) schedule: Lazy<Schedule>,
-    pub(super) dedup: Lazy<Dedup>,
+    pub(in crate::engine) log: Log,
+    pub(in crate::engine) marks: Marks,
+    pub(in crate::engine) groups: Groups,
+    pub(in crate::engine) retention: Lazy<Retention>,
+    pub(in crate::engine) schedule: Lazy<Schedule>,
+    pub(in crate::engine) dedup: Lazy<Dedup>,
 }
 
 impl Stream {
@@ -49,16 +55,16 @@ impl Stream {
 
     /// In order of name.
     pub fn groups(&self) -> impl ExactSizeIterator<Item = &Group> {
-        self.roster.iter()
+        self.groups.iter()
     }
 
     #[inline]
     pub fn group(&self, name: &[u8]) -> Option<&Group> {
-        self.roster.get(name)
+        self.groups.get(name)
     }
 
     pub fn group_at(&self, position: usize) -> &Group {
-        self.roster.at(position)
+        self.groups.at(position)
     }
 
     #[inline]
@@ -81,7 +87,7 @@ impl Stream {
 
     /// Whether some group has yet to finish with an entry.
     pub fn needs(&self, id: Id) -> bool {
-        self.roster.needs(id)
+        self.groups.needs(id)
     }
 
     /// The ID above which every entry is needed, leaving out one group.
@@ -91,7 +97,7 @@ impl Stream {
 
     /// How many entries up to `through` no group was ever given.
     pub fn undelivered(&self, through: Id) -> u64 {
-        self.roster.undelivered(through, &self.log)
+        self.groups.undelivered(through, &self.log)
     }
 
     /// What `MAXBYTES` limits: names and values of entries, dead letters and scheduled entries.
@@ -101,12 +107,12 @@ impl Stream {
 
     /// The part of [`Stream::bytes`] that no limit can drop.
     pub fn reserved_bytes(&self) -> u64 {
-        self.roster.copy_bytes() + self.schedule.bytes()
+        self.groups.copy_bytes() + self.schedule.bytes()
     }
 
     pub fn heap_size(&self) -> usize {
         self.log.heap_size()
-            + self.roster.heap_size()
+            + self.groups.heap_size()
             + self.retention.heap_size(Retention::heap_size)
             + self.schedule.heap_size(Schedule::heap_size)
             + self.dedup.heap_size(Dedup::heap_size)
@@ -128,7 +134,7 @@ impl Stream {
 
     /// The `offset`-th ID of a batch that starts at `first`.
     #[inline]
-    pub(super) fn batch_id(&self, first: Id, offset: u64) -> Option<Id> {
+    pub(in crate::engine) fn batch_id(&self, first: Id, offset: u64) -> Option<Id> {
         if self.settings().counts_ids && offset > 0 {
             Some(Id::new(first.ms.checked_add(offset)?, 0))
         } else {

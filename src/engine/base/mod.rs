@@ -1,0 +1,6 @@
+//! Small tools that know nothing of streams.
+
+pub mod lazy;
+pub mod memory;
+pub mod time;
+pub mod work;

@@ -1,0 +1,8 @@
+//! One entry: its ID and fields, rows of them, and tests on their values.
+
+pub mod fields;
+pub mod filter;
+pub mod format;
+pub mod id;
+pub mod number;
+pub mod rows;

@@ -1,0 +1,4 @@
+//! Where a search stands between two steps.
+
+#[derive(Clone, Debug, Default)]
+pub struct Bookmark {}
