@@ -4,7 +4,8 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use crate::engine::base::time;
-use crate::engine::group::{Change, Nack, NackMode};
+use crate::engine::group::Change;
+use crate::engine::plan::{Nack, NackMode};
 
 /// A snapshot repeats the reason for each entry that has it.
 const MOST_REASON_BYTES: usize = 4096;
@@ -28,11 +29,11 @@ pub fn ack(call: &Call) -> Outcome {
 /// The `NACK` itself, the IDs as sent, and the consumer that must hold them.
 type NackRequest<'a> = (Nack<'a>, &'a [&'a [u8]], Option<&'a [u8]>);
 
-fn parse_nack<'a>(mut args: Args<'a>, at: u64) -> Outcome<NackRequest<'a>> {
+fn parse_nack<'a>(mut args: Args<'a>) -> Outcome<NackRequest<'a>> {
     let modes = [("SILENT", NackMode::Silent), ("FAIL", NackMode::Fail), ("FATAL", NackMode::Fatal)];
     let mode =
         args::choice(args.word(), &modes).ok_or(Error::new("ERR mode must be SILENT, FAIL, or FATAL"))?;
-    let mut how = Nack { mode, at, delay_ms: None, deliveries: None, reason: None, force: false };
+    let mut how = Nack { mode, delay_ms: None, deliveries: None, reason: None, force: false };
     let (mut ids, mut consumer) = (None, None);
     while !args.is_empty() {
         if args.flag("IDS", 1) {
@@ -64,7 +65,7 @@ fn parse_nack<'a>(mut args: Args<'a>, at: u64) -> Outcome<NackRequest<'a>> {
 
 pub fn nack(call: &Call) -> Outcome {
     let released = call.write_group(1, Error::no_key_or_group, |txn, name| {
-        let (how, ids, consumer) = parse_nack(Args(&call.args[3..]), txn.now())?;
+        let (how, ids, consumer) = parse_nack(Args(&call.args[3..]))?;
         let (group, mut ids) = (txn.group(name), args::ids(ids)?);
         if !group.policy().has_lease() && (how.delay_ms.is_some() || how.reason.is_some()) {
             return Err(Error::needs_lease(if how.delay_ms.is_some() { "DELAY" } else { "REASON" }));
@@ -75,7 +76,7 @@ pub fn nack(call: &Call) -> Outcome {
             ids.dedup();
             group.keep_owned_by(consumer, &mut ids);
         }
-        Ok(txn.change(name, Change::Nack { how, ids: ids[..].into() }))
+        Ok(txn.nack(name, &how, &ids))
     })?;
     call.reply.count(released);
     Ok(())

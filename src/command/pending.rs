@@ -1,21 +1,13 @@
 //! `PENDING`.
 
-use std::ops::RangeInclusive;
-
 use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome};
 use super::reply::Reply;
-use crate::engine::entry::id::Id;
+use super::server::Search;
 use crate::engine::group::Group;
 use crate::engine::group::pending::Record;
-
-struct Listing<'a> {
-    min_idle_ms: u64,
-    range: RangeInclusive<Id>,
-    most: usize,
-    consumer: Option<&'a [u8]>,
-}
+use crate::engine::plan::Listing;
 
 fn parse_listing<'a>(mut args: Args<'a>) -> Outcome<Listing<'a>> {
     if !(3..=6).contains(&args.len()) {
@@ -29,13 +21,18 @@ fn parse_listing<'a>(mut args: Args<'a>) -> Outcome<Listing<'a>> {
 
 pub fn pending(call: &Call) -> Outcome {
     let listing = (call.args.len() > 3).then(|| parse_listing(Args(&call.args[3..]))).transpose()?;
-    call.read_group(1, Error::no_key_or_group, |_, group| {
-        match listing {
-            Some(listing) => reply_listing(call.reply, group, &listing, call.server.now()),
-            None => reply_summary(call.reply, group),
-        }
-        Ok(())
-    })
+    let step = || {
+        call.read_group(1, Error::no_key_or_group, |_, group| {
+            let Some(listing) = &listing else {
+                reply_summary(call.reply, group);
+                return Ok(Some(()));
+            };
+            let now = call.server.now();
+            let records = call.with_bookmark(1, |bookmark| listing.search(group, now, bookmark));
+            Ok(records.map(|records| reply_listing(call.reply, group, &records, now)))
+        })
+    };
+    call.search(|| Search { keys: 1..2, wait: None }, step).map(drop)
 }
 
 fn reply_summary(reply: &dyn Reply, group: &Group) {
@@ -69,25 +66,9 @@ pub(super) fn owner_name<'a>(group: &'a Group, record: &Record) -> &'a [u8] {
     record.owner.map_or(&[], |slot| &group.consumers().get(slot).name)
 }
 
-fn reply_listing(reply: &dyn Reply, group: &Group, listing: &Listing, now: u64) {
-    let (pending, (start, end)) = (group.pending(), listing.range.clone().into_inner());
-    let is_idle = |record: &Record| record.has_idled(listing.min_idle_ms, now);
-    let records: Vec<Record> = match listing.consumer.map(|name| group.consumers().find(name)) {
-        Some(None) => Vec::new(),
-        Some(Some(owner)) => pending
-            .owned_from(owner, start)
-            .take_while(|it| it.id <= end)
-            .filter(is_idle)
-            .take(listing.most)
-            .collect(),
-        None => {
-            let idle_since =
-                if listing.min_idle_ms == 0 { u64::MAX } else { now.saturating_sub(listing.min_idle_ms) };
-            pending.idle_candidates(start, end, idle_since).filter(is_idle).take(listing.most).collect()
-        }
-    };
+fn reply_listing(reply: &dyn Reply, group: &Group, records: &[Record], now: u64) {
     reply.array(records.len());
-    for record in &records {
+    for record in records {
         reply.array(4);
         reply.id(record.id);
         reply.bulk(owner_name(group, record));

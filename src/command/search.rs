@@ -1,15 +1,28 @@
 //! The one way in which long work yields: a command searches a step at a time, and the server runs others in between.
 
+use std::collections::BTreeMap;
+
 use super::call::Call;
 use super::error::Outcome;
 use super::server::Search;
 use crate::engine::plan::Bookmark;
 
-/// How far a command has got on each of its keys. Empty until it first gives way.
+/// How far a command has got on each of its keys, by their positions.
 #[derive(Default)]
-pub struct Progress(Vec<Bookmark>);
+pub struct Progress(BTreeMap<usize, Bookmark>);
 
 impl Call<'_> {
+    /// Gives `use_it` the bookmark of the key at this position.
+    #[inline]
+    pub(super) fn with_bookmark<T>(&self, key: usize, use_it: impl FnOnce(&mut Bookmark) -> T) -> T {
+        let mut bookmark = self.progress.borrow_mut().0.remove(&key).unwrap_or_default();
+        let result = use_it(&mut bookmark);
+        if bookmark.has_begun() {
+            self.progress.borrow_mut().0.insert(key, bookmark);
+        }
+        result
+    }
+
     /// Runs `step` until it has an answer, or gives nothing if the command is to be run again later.
     #[inline]
     pub(super) fn search<'s, T>(

@@ -88,6 +88,10 @@ pub trait Server {
 
     /// Blocks the client without a reply, to run the command again later. Says whether the reply is taken care of.
     fn block(&self, wait: &Wait) -> bool;
+    /// Whether the client is one that [`Server::give_way`] could keep waiting.
+    fn may_give_way(&self) -> bool {
+        false
+    }
     /// Keeps the client waiting without a reply while others are served, and then runs the command again with the same
     /// [`super::Call::progress`]. Says whether it will; if not, the command goes on at once.
     fn give_way(&self, _: &Search) -> bool {

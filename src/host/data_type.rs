@@ -17,8 +17,8 @@ use super::value::Value;
 use super::{deadlines, defrag};
 use crate::engine::log::Trust;
 use crate::engine::record::snapshot::Loader;
+use crate::engine::record::{FORMAT_VERSION, NEWER_FORMAT};
 use crate::engine::stream::Stream;
-use crate::engine::stream::effect::{FORMAT_VERSION, NEWER_FORMAT};
 use crate::engine::wire::{Corrupt, ensure};
 
 pub const APPLY: &CStr = c"XS.APPLY";

@@ -1,7 +1,7 @@
 //! Damaged `RESTORE` payloads whose checksums are right, so that only the module's own checks stand in their way.
 
 use crc::{CRC_64_REDIS, Crc};
-use xstreams::engine::stream::effect::FORMAT_VERSION;
+use xstreams::engine::record::FORMAT_VERSION;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::fixture::{add_readings, connected, wait_until_compressed};

@@ -8,7 +8,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 
-use xstreams::engine::stream::effect::FORMAT_VERSION;
+use xstreams::engine::record::FORMAT_VERSION;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::fixture::{add_readings, connected, populate, wait_until_compressed};

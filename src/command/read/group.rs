@@ -5,11 +5,13 @@ use super::streams::Streams;
 use crate::command::args;
 use crate::command::call::Call;
 use crate::command::error::{Error, Outcome, require};
+use crate::command::server::{Search, Wait};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::pending::Record;
-use crate::engine::group::{Admit, Change, Group};
-use crate::engine::plan::{Delivery, HistoryRead, NewRead, Txn};
+use crate::engine::group::{Change, Group};
+use crate::engine::plan::{Admit, Delivery, HistoryRead, NewRead, Txn};
 
 struct GroupRead<'a> {
     call: &'a Call<'a>,
@@ -20,38 +22,16 @@ struct GroupRead<'a> {
 pub fn readgroup(call: &Call) -> Outcome {
     let request = Request::parse(call.args, true, call.server.now())?;
     let to = request.to.expect("the parser requires GROUP");
-    let (read, mut keys) = (GroupRead { call, request: &request, to }, request.keys.clone());
-    if keys.len() > 1 {
-        keys.clone().try_for_each(|key| call.write(key, |txn, _| read.check(txn, key).map(drop)))?;
-        let is_lone = |key| {
-            call.write(key, |txn, _| match read.check(txn, key)? {
-                Position::After(after) => Ok(txn.has_lone_history(to, after)),
-                _ => Ok(txn.has_lone_entry(to.group, request.claim_idle_ms)),
-            })
-        };
-        // An entry that must come alone goes first, or a busy stream before it would keep it waiting for ever.
-        if let Some(key) = keys.clone().find(|&key| is_lone(key) == Ok(true)) {
-            keys = key..key + 1;
-        }
-    }
-    let mut streams = Streams::new(call.reply, &request);
-    for key in keys {
-        let is_complete = call.write(key, |txn, _| {
-            let position = read.check(txn, key)?;
-            read.acknowledge(txn)?;
-            read.serve(txn, &mut streams, call.args[key], position);
-            Ok(key + 1 < request.keys.end && txn.has_delivered_lone(to.group))
-        });
-        if is_complete == Ok(true) {
-            break;
-        }
-        // With several keys the reply may have begun, and only another module could have changed one since the check.
-        if request.keys.len() == 1 {
-            is_complete?;
-        }
-    }
+    let read = GroupRead { call, request: &request, to };
     let wants = || request.keys.clone().map(|key| (key, request.delivery_wanted(to))).collect();
-    super::finish(call, &request, streams, wants);
+    let search = || Search {
+        keys: request.keys.clone(),
+        wait: request.block_ms.map(|timeout_ms| Wait { timeout_ms, keys: wants() }),
+    };
+    let step = || if request.keys.len() == 1 { read.read_one() } else { read.read_several() };
+    if let Some(has_replied) = call.search(search, step)? {
+        super::finish(call, &request, has_replied, wants);
+    }
     Ok(())
 }
 
@@ -65,7 +45,76 @@ fn meta(group: &Group, before: Option<&Record>, now: u64) -> [u64; 2] {
     })
 }
 
+fn history_read(streams: &Streams, after: Id, budget: Budget) -> HistoryRead {
+    HistoryRead { after, most: streams.room(), has_company: streams.has_entries(), budget }
+}
+
 impl GroupRead<'_> {
+    /// Takes one step. If that is the last, says whether it replied.
+    #[inline]
+    fn read_one(&self) -> Outcome<Option<bool>> {
+        let (key, mut streams) = (self.request.keys.start, Streams::new(self.call.reply, self.request));
+        let served = self.call.write(key, |txn, _| {
+            let position = self.check(txn, key)?;
+            self.acknowledge(txn)?;
+            Ok(self.serve(txn, &mut streams, key, position, Budget::STEP))
+        })?;
+        Ok(served.map(|()| streams.finish()))
+    }
+
+    /// As [`GroupRead::read_one`]. Once the reply has begun there is no giving way, so every key is searched first.
+    fn read_several(&self) -> Outcome<Option<bool>> {
+        let (call, to, mut keys) = (self.call, self.to, self.request.keys.clone());
+        keys.clone().try_for_each(|key| call.write(key, |txn, _| self.check(txn, key).map(drop)))?;
+        if call.server.may_give_way() {
+            for key in keys.clone() {
+                if !call.write(key, |txn, _| Ok(self.search(txn, key, self.check(txn, key)?)))? {
+                    return Ok(None);
+                }
+            }
+        }
+        let is_lone = |key| {
+            call.write(key, |txn, _| match self.check(txn, key)? {
+                Position::After(after) => {
+                    Ok(call.with_bookmark(key, |it| txn.has_lone_history(to, after, it)))
+                }
+                _ => Ok(txn.has_lone_entry(to.group, self.request.claim_idle_ms)),
+            })
+        };
+        // An entry that must come alone goes first, or a busy stream before it would keep it waiting for ever.
+        if let Some(key) = keys.clone().find(|&key| is_lone(key) == Ok(true)) {
+            keys = key..key + 1;
+        }
+        let mut streams = Streams::new(call.reply, self.request);
+        for key in keys {
+            let is_complete = call.write(key, |txn, _| {
+                self.serve(txn, &mut streams, key, self.check(txn, key)?, Budget::UNLIMITED);
+                Ok(txn.has_delivered_lone(to.group))
+            });
+            // The reply may have begun, and only another module could have changed a key since the check.
+            if is_complete == Ok(true) {
+                break;
+            }
+        }
+        Ok(Some(streams.finish()))
+    }
+
+    /// Takes one step, and says whether it was the last.
+    fn search(&self, txn: &mut Txn, key: usize, position: Position) -> bool {
+        let (streams, budget) = (Streams::new(self.call.reply, self.request), Budget::STEP);
+        self.call.with_bookmark(key, |bookmark| match position {
+            Position::After(after) => {
+                txn.search_history(self.to, history_read(&streams, after, budget), bookmark)
+            }
+            _ => txn.search_new(self.to.group, self.new_read(&streams, budget), bookmark),
+        })
+    }
+
+    fn new_read(&self, streams: &Streams, budget: Budget) -> NewRead {
+        let Request { noack, claim_idle_ms, .. } = *self.request;
+        NewRead { most: streams.room(), noack, claim_idle_ms, has_company: streams.has_entries(), budget }
+    }
+
     #[inline]
     fn check(&self, txn: &Txn, key: usize) -> Outcome<Position> {
         let Some(group) = txn.stream().group(self.to.group) else {
@@ -90,35 +139,43 @@ impl GroupRead<'_> {
         Ok(())
     }
 
+    /// Gives nothing, and has replied nothing, if the budget ran out.
     #[inline]
-    fn serve(&self, txn: &mut Txn, streams: &mut Streams, key: &[u8], position: Position) {
-        let (request, most, has_company) = (self.request, streams.room(), streams.has_entries());
+    fn serve(
+        &self,
+        txn: &mut Txn,
+        streams: &mut Streams,
+        key: usize,
+        position: Position,
+        budget: Budget,
+    ) -> Option<()> {
+        let (call, request, name, now) = (self.call, self.request, self.call.args[key], txn.now());
         let has_meta = request.with_meta || (request.claim_idle_ms.is_some() && position == Position::New);
-        let now = txn.now();
+        let (new, history) = (self.new_read(streams, budget), |after| history_read(streams, after, budget));
+        let history = if let Position::After(after) = position { Some(history(after)) } else { None };
         let mut metered = streams.meter.as_mut().map(|meter| {
             move |group: &Group, id, fields: Option<Fields>, before: Option<&Record>| {
-                meter.admit(key, id, fields, has_meta.then(|| meta(group, before, now)))
+                meter.admit(name, id, fields, has_meta.then(|| meta(group, before, now)))
             }
         });
         let admit = metered.as_mut().map(|admit| admit as Admit);
-        if let Position::After(after) = position {
-            let listed = txn.read_history(self.to, HistoryRead { after, most, has_company }, admit);
-            let is_shown = most > 0 && streams.meter.as_ref().is_none_or(|meter| meter.admits_empty(key));
+        if let Some(read) = history {
+            let listed =
+                call.with_bookmark(key, |bookmark| txn.read_history(self.to, read, admit, bookmark))?;
+            let is_shown =
+                read.most > 0 && streams.meter.as_ref().is_none_or(|meter| meter.admits_empty(name));
             if is_shown || !listed.is_empty() {
-                streams.begin(key, listed.len() as u64);
+                streams.begin(name, listed.len() as u64);
                 self.reply_entries(txn, listed.iter().map(|record| record.id), &listed, has_meta);
             }
         } else {
-            let before = txn.read_new(
-                self.to,
-                NewRead { most, noack: request.noack, claim_idle_ms: request.claim_idle_ms, has_company },
-                admit,
-            );
+            let before = call.with_bookmark(key, |bookmark| txn.read_new(self.to, new, admit, bookmark))?;
             if !txn.delivered().is_empty() {
-                streams.begin(key, txn.delivered().len() as u64);
+                streams.begin(name, txn.delivered().len() as u64);
                 self.reply_entries(txn, txn.delivered().iter().copied(), &before, has_meta);
             }
         }
+        Some(())
     }
 
     /// `before` has the earlier records of the first entries.

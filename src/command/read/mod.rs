@@ -71,7 +71,7 @@ pub fn read(call: &Call) -> Outcome {
             _ => {}
         }
     }
-    finish(call, &request, streams, || wants);
+    finish(call, &request, streams.finish(), || wants);
     Ok(())
 }
 
@@ -102,11 +102,11 @@ fn serve(call: &Call, streams: &mut Streams, key: &[u8], stream: &Stream, positi
 fn finish<'a>(
     call: &Call,
     request: &Request,
-    streams: Streams,
+    has_replied: bool,
     wants: impl FnOnce() -> SmallVec<[(usize, Want<'a>); 1]>,
 ) {
     let block = |timeout_ms| call.server.block(&Wait { timeout_ms, keys: wants() });
-    if !streams.finish() && !request.block_ms.is_some_and(block) {
+    if !has_replied && !request.block_ms.is_some_and(block) {
         call.reply.null_array();
     }
 }

@@ -28,6 +28,16 @@ impl Budget {
         self.items == 0 || self.bytes == 0
     }
 
+    /// For a record or an ID that is only looked at, which takes far less than changing one.
+    pub fn glance(&mut self) {
+        self.spend(0, 32);
+    }
+
+    /// For an item of the reply. A command's time may follow its reply, so its search may go that much further.
+    pub fn earn(&mut self) {
+        *self = Budget::new(self.items.saturating_add(4), self.bytes.saturating_add(1024));
+    }
+
     pub fn spend(&mut self, items: u64, bytes: u64) {
         *self = Budget::new(self.items.saturating_sub(items), self.bytes.saturating_sub(bytes));
     }

@@ -4,5 +4,6 @@ pub mod fields;
 pub mod filter;
 pub mod format;
 pub mod id;
+pub mod marks;
 pub mod number;
 pub mod rows;

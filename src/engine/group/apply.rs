@@ -1,15 +1,17 @@
-//! Applying a [`Change`]: deliveries, acknowledgements and the group's own settings.
+//! Applying a [`Change`]: which part does it, acknowledgements and the group's own settings.
 
-use super::change::{Assignment, Change, Recount};
+use std::sync::Arc;
+
+use super::change::{Change, Fate, Fated, Passage};
 use super::order::Order;
-use super::{Advance, Group, Policy};
+use super::{Group, Policy};
 use crate::engine::base::time;
 use crate::engine::entry::id::Id;
+use crate::engine::entry::marks::Marks;
 use crate::engine::group::pending::{Record, Slot};
 use crate::engine::log::{Cursor, Log};
 use crate::engine::report::{Event, Report};
-use crate::engine::stream::Marks;
-use crate::engine::wire::Corrupt;
+use crate::engine::wire::{Corrupt, ensure};
 
 /// What a group sees of its stream while it changes.
 pub struct StreamView<'a> {
@@ -33,9 +35,16 @@ impl Group {
                 self.see(consumer, at, view.report);
                 is_news.into()
             }
-            Change::Deliver { consumer, at, turns, steps, noack } => {
+            Change::Deliver { consumer, at, noack, ref held, ref runs } => {
+                self.check_runs(runs, view.log)?;
                 let owner = self.see(consumer, at, view.report);
-                self.deliver(owner, at, Advance { turns, steps }, noack && !self.policy().has_lease(), view);
+                self.deliver(owner, at, noack && !self.policy().has_lease(), held, runs, view);
+                1
+            }
+            Change::Pass { ref runs } => {
+                self.check_runs(runs, view.log)?;
+                ensure(runs.iter().all(|run| run.passage != Passage::Deliver), "a delivery has no consumer")?;
+                self.move_cursor(runs, None, view);
                 1
             }
             Change::Assign { ref how, ref ids } => {
@@ -50,10 +59,16 @@ impl Group {
             Change::Forget { ref ids } => {
                 count(ids, |id| !self.is_revived(id) && self.settle(&[id], view.report) > 0)
             }
-            Change::Expire { ref ids } => count(ids, |id| self.expire(id, entries, view.report)),
-            Change::Nack { ref how, ref ids } => self.nack(how, ids, entries, view.report),
+            Change::Fail { ref fates } => count_fated(fates, |id, fate| {
+                self.leased(id).map(|it| self.fail(it, fate, entries, view.report)).is_some()
+            }),
+            Change::Release { ref how, ref fates } => {
+                let reason = how.reason.map(Arc::from);
+                count_fated(fates, |id, fate| {
+                    self.release(id, how, reason.as_ref(), fate, entries, view.report)
+                })
+            }
             Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
-            Change::Bury { at, ref ids } => count(ids, |id| self.bury_spent(id, at, entries, view.report)),
             Change::Revive { at, ref ids } => count(ids, |id| self.revive(id, at)),
             Change::DropDead { ref ids } => count(ids, |id| self.recovery.edit().take_dead(id).is_some()),
             Change::SetCursor { cursor, entries_read } => {
@@ -83,7 +98,7 @@ impl Group {
     }
 
     #[inline]
-    fn see(&mut self, name: &[u8], at: u64, report: &mut Report) -> Slot {
+    pub(super) fn see(&mut self, name: &[u8], at: u64, report: &mut Report) -> Slot {
         let slot = self.consumers.find(name).unwrap_or_else(|| {
             report.events.insert(Event::ConsumerCreated);
             self.consumers.add(name, at)
@@ -108,130 +123,6 @@ impl Group {
         }
         let old = self.pending.put(record);
         self.watch(old.and_then(|old| old.owner));
-    }
-
-    fn lease_end(&self, from: u64) -> u64 {
-        if self.policy().has_lease() { time::after(from, self.policy().lease_ms) } else { 0 }
-    }
-
-    fn deliver(&mut self, owner: Slot, at: u64, advance: Advance, noack: bool, view: &mut StreamView) {
-        let fresh = Record {
-            owner: Some(owner),
-            delivered_at: at,
-            deliveries: 1,
-            due: self.lease_end(at),
-            ..Record::default()
-        };
-        let already_delivered = view.report.delivered.len();
-        for _ in 0..advance.turns {
-            let Some((id, lane)) = self.order_mut().and_then(Order::take_ready) else { break };
-            self.put(Record { id, lane: Some(lane), ..fresh });
-            view.report.delivered.push(id);
-        }
-        let (mut entries, skips_through) = (view.log.cursor(), self.skips_through());
-        let is_ordered = self.recovery.order.is_some();
-        let mut is_first = !view.log.starts_by(self.cursor);
-        for step in 0..advance.steps {
-            let Some(id) = (if step == 0 { entries.seek_after(self.cursor) } else { entries.advance() })
-            else {
-                break;
-            };
-            self.entries_read = self.entries_read_at(id, std::mem::take(&mut is_first), view);
-            self.cursor = id;
-            if id <= skips_through && self.skips(id) {
-                if !self.needs(id) {
-                    view.report.finish(&[id]);
-                }
-                continue;
-            }
-            if is_ordered {
-                let Some(lane) = self.enter_lane(id, &mut entries) else { continue };
-                self.put(Record { id, lane, ..fresh });
-            }
-            view.report.delivered.push(id);
-        }
-        if noack {
-            view.report.finish_delivered(already_delivered);
-        } else if !is_ordered {
-            let (watches, consumers) = (self.policy().consumer_ttl_ms > 0, &mut self.consumers);
-            self.pending.put_each(&view.report.delivered[already_delivered..], fresh, |owner| {
-                _ = watches.then(|| consumers.watch(owner))
-            });
-        }
-        let delivered = (view.report.delivered.len() - already_delivered) as u64;
-        self.counters.delivered = self.counters.delivered.saturating_add(delivered);
-        if delivered > 0 && !noack {
-            self.consumers.get_mut(owner).active_at = Some(at);
-        }
-    }
-
-    /// The native `entries-read` once the cursor moves to `id`: known only where no deletion can have spoilt it.
-    #[inline]
-    fn entries_read_at(
-        &self,
-        id: Id,
-        is_first_entry: bool,
-        StreamView { log, marks, .. }: &StreamView,
-    ) -> Option<u64> {
-        let is_unbroken =
-            !is_first_entry && (marks.max_deleted == Id::MIN || marks.max_deleted < self.cursor);
-        match self.entries_read {
-            Some(read) if is_unbroken => Some(read.saturating_add(1)),
-            _ if id < marks.max_deleted => None,
-            _ if id == marks.last_id => Some(marks.added),
-            _ if is_first_entry && marks.max_deleted < id => Some(marks.added.saturating_sub(log.len()) + 1),
-            _ => None,
-        }
-    }
-
-    /// Takes the turn for the entry under the cursor. Returns its lane, if it has one, or holds it if it must wait.
-    #[inline]
-    fn enter_lane(&mut self, id: Id, entries: &mut Cursor) -> Option<Option<Slot>> {
-        let Some(recovery) = self.recovery.edited_mut() else { return Some(None) };
-        let (Some(field), Some(order)) = (&recovery.policy.order_by, &mut recovery.order) else {
-            return Some(None);
-        };
-        let Some(value) = entries.fields().value(field) else { return Some(None) };
-        let lane = order.take(value);
-        if lane.is_none() {
-            order.hold(id, value);
-        }
-        lane.map(Some)
-    }
-
-    /// The record of a pending entry or, with `force`, a first one for an entry that the group is not dealing with.
-    #[inline]
-    pub(super) fn record_or_forced(
-        &mut self,
-        id: Id,
-        force: bool,
-        deliveries: u64,
-        entries: &mut Cursor,
-    ) -> Option<Record> {
-        self.pending.get(id).or_else(|| {
-            (force && self.may_force(id, entries)).then_some(())?;
-            Some(Record { id, deliveries, lane: self.enter_lane(id, entries)?, ..Record::default() })
-        })
-    }
-
-    fn assign(&mut self, how: &Assignment, ids: &[Id], entries: &mut Cursor, report: &mut Report) {
-        let owner = self.see(how.consumer, how.at, report);
-        let (delivered_at, due) = (how.at.saturating_sub(how.idle_ms), self.lease_end(how.at));
-        // Natively a forced record starts as delivered once. Under MAXDELIVER that would cost a real delivery.
-        let forced_deliveries = u64::from(!self.policy().has_lease() || how.recount != Recount::Increment);
-        for &id in ids {
-            let Some(old) = self.record_or_forced(id, how.force, forced_deliveries, entries) else {
-                continue;
-            };
-            let deliveries = how.recount.after(old.deliveries).min(Record::MAX_DELIVERIES);
-            self.put(Record { owner: Some(owner), is_waiting: false, delivered_at, deliveries, due, ..old });
-            self.counters.redelivered =
-                self.counters.redelivered.saturating_add((how.recount != Recount::Keep).into());
-            if !how.is_reread {
-                self.consumers.get_mut(owner).active_at = Some(how.at);
-            }
-            report.delivered.push(id);
-        }
     }
 
     /// Takes entries off the pending list, with all that hangs on them. Returns how many were there.
@@ -303,4 +194,8 @@ impl Group {
 #[inline]
 fn count(ids: &[Id], mut changed: impl FnMut(Id) -> bool) -> u64 {
     ids.iter().filter(|&&id| changed(id)).count() as u64
+}
+
+fn count_fated(fates: &[Fated], mut changed: impl FnMut(Id, Fate) -> bool) -> u64 {
+    fates.iter().map(|fated| count(&fated.ids, |id| changed(id, fated.fate))).sum()
 }

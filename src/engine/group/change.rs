@@ -1,4 +1,7 @@
-//! Every way in which one group can change. Each leaves alone the IDs that it does not apply to.
+//! Every way in which one group can change. Each names its outcome, so that applying it consults no policy
+//! but the length of a lease, and leaves alone the IDs that it does not apply to.
+
+use smallvec::SmallVec;
 
 use super::policy::Policy;
 use super::stored::Stored;
@@ -10,28 +13,30 @@ format_enum! {
     pub enum Change<'a> {
         /// Creates the consumer if need be, as do `Deliver` and `Assign`.
         1 => Seen { consumer: &'a [u8], at: u64 },
-        /// Delivers the lowest `turns` held entries whose turn has come, then moves the cursor over up to `steps`
-        /// entries, delivering those that need not be skipped or held.
-        2 => Deliver { consumer: &'a [u8], at: u64, turns: u64, steps: u64, noack: bool },
         /// Delivers pending entries again.
         3 => Assign { how: Assignment<'a>, ids: Ids<'a> },
         4 => Ack { ids: Ids<'a> },
         /// Drops pending records without an acknowledgement.
         5 => Forget { ids: Ids<'a> },
-        /// Fails deliveries at the end of their leases.
-        6 => Expire { ids: Ids<'a> },
-        7 => Nack { how: Nack<'a>, ids: Ids<'a> },
         8 => Extend { until: u64, ids: Ids<'a> },
-        /// Makes dead letters of entries that may be delivered no more.
-        9 => Bury { at: u64, ids: Ids<'a> },
+        /// Dead letters become due again. Under `ORDERBY` each takes its value's turn, or queues for it.
         10 => Revive { at: u64, ids: Ids<'a> },
         11 => DropDead { ids: Ids<'a> },
         12 => SetCursor { cursor: Id, entries_read: Option<u64> },
         /// `CLAIM … LASTID`, which leaves everything else as it is.
         13 => RaiseCursor { cursor: Id },
-        14 => SetPolicy { policy: Policy, at: u64 },
-        15 => RemoveConsumer { consumer: &'a [u8], at: u64 },
         16 => Restore { part: Stored<'a> },
+        /// Delivers these `held` entries, and then moves the cursor over the runs.
+        17 => Deliver { consumer: &'a [u8], at: u64, noack: bool, held: Ids<'a>, runs: Runs },
+        /// Moves the cursor over runs that deliver nothing, as one step of a long search.
+        18 => Pass { runs: Runs },
+        /// Under a lease, ends deliveries. One that is to be retried keeps its owner until then.
+        19 => Fail { fates: Fates<'a> },
+        /// Takes entries from their owners. Without a lease they join the line of released ones, whatever their fate.
+        20 => Release { how: Release<'a>, fates: Fates<'a> },
+        21 => SetPolicy { policy: Policy, at: u64 },
+        /// Under a lease its entries are due again at `at`, or when their backoff ends. Otherwise they are dropped.
+        22 => RemoveConsumer { consumer: &'a [u8], at: u64 },
     }
 }
 
@@ -56,6 +61,8 @@ format_enum! {
         0 => Keep,
         1 => Increment,
         2 => Set { deliveries: u64 },
+        /// Takes back a delivery.
+        3 => Refund,
     }
 }
 
@@ -67,27 +74,84 @@ impl Recount {
             Recount::Keep => deliveries,
             Recount::Increment => deliveries + 1,
             Recount::Set { deliveries } => deliveries,
+            Recount::Refund => deliveries.saturating_sub(1),
         }
     }
 }
 
 format_struct! {
     #[derive(Copy)]
-    pub struct Nack<'a> {
-        pub mode: NackMode,
+    pub struct Release<'a> {
         pub at: u64,
-        pub delay_ms: Option<u64>,
-        pub deliveries: Option<u64>,
+        pub recount: Recount,
+        /// Kept for the entry's dead letter.
         pub reason: Option<&'a [u8]>,
+        /// Also takes entries that exist but are not pending.
         pub force: bool,
     }
 }
 
 format_enum! {
+    /// What becomes of a failed delivery. One whose entry is gone is dropped instead.
     #[derive(Copy)]
-    pub enum NackMode {
-        0 => Silent,
-        1 => Fail,
-        2 => Fatal,
+    pub enum Fate<'a> {
+        0 => Retry { due: u64 },
+        /// `reason` is for an entry that was given none.
+        1 => Die { at: u64, reason: &'a [u8] },
+    }
+}
+
+format_struct! {
+    pub struct Fated<'a> {
+        pub fate: Fate<'a>,
+        pub ids: Ids<'a>,
+    }
+}
+
+pub type Fates<'a> = Vec<Fated<'a>>;
+
+/// Lists IDs in order with their fates, each of which is written once for all its neighbours.
+pub fn fates<'a>(ids: &'a [Id], mut fate_of: impl FnMut(usize) -> Fate<'a>) -> Fates<'a> {
+    let (mut fates, mut start) = (Fates::new(), 0);
+    for at in 0..ids.len() {
+        let fate = fate_of(at);
+        match fates.last_mut() {
+            Some(last) if last.fate == fate => last.ids = ids[start..=at].into(),
+            _ => {
+                start = at;
+                fates.push(Fated { fate, ids: ids[at..=at].into() });
+            }
+        }
+    }
+    fates
+}
+
+format_enum! {
+    /// What the cursor does with an entry as it moves over it.
+    #[derive(Copy)]
+    pub enum Passage {
+        0 => Deliver,
+        /// It is to be delivered later.
+        1 => Hold,
+        /// It is passed over.
+        2 => Skip,
+    }
+}
+
+format_struct! {
+    /// The next `count` entries above the cursor.
+    #[derive(Copy)]
+    pub struct Run {
+        pub passage: Passage,
+        pub count: u64,
+    }
+}
+
+pub type Runs = SmallVec<[Run; 1]>;
+
+pub fn extend_runs(runs: &mut Runs, passage: Passage, count: u64) {
+    match runs.last_mut() {
+        Some(last) if last.passage == passage => last.count += count,
+        _ => runs.push(Run { passage, count }),
     }
 }

@@ -1,8 +1,8 @@
 //! What happens when a delivery fails, an entry is deleted from under a group, or a consumer goes quiet.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::change::{Nack, NackMode};
+use super::change::{Fate, Recount, Release};
 use super::{DeadLetter, Group};
 use crate::engine::base::time;
 use crate::engine::entry::id::Id;
@@ -10,25 +10,13 @@ use crate::engine::group::pending::{Queue, Record, Slot};
 use crate::engine::log::{Cursor, Log};
 use crate::engine::report::{Event, Report};
 
-type Reason = LazyLock<Arc<[u8]>>;
-static LEASE_EXPIRED: Reason = LazyLock::new(|| Arc::from(&b"lease-expired"[..]));
-static NACKED: Reason = LazyLock::new(|| Arc::from(&b"nack"[..]));
-
-/// A delivery's failure.
-struct Failure {
-    at: u64,
-    /// When the entry is due again; none if it is to die.
-    retry_at: Option<u64>,
-    reason: &'static Reason,
-}
-
 impl Group {
-    /// Up to `most` entries whose leases have ended.
-    pub(in crate::engine) fn expired(&self, now: u64, most: u64) -> Vec<Id> {
+    /// Up to `most` deliveries whose leases have ended, the earliest first.
+    pub(in crate::engine) fn expired(&self, now: u64, most: u64) -> Vec<Record> {
         if !self.policy().has_lease() {
             return Vec::new();
         }
-        self.pending.first_in(Queue::Leased, now, most, |_| true).iter().map(|record| record.id).collect()
+        self.pending.first_in(Queue::Leased, now, most, |_| true)
     }
 
     /// Looks at the consumer that has been quiet longest. Returns nothing if its time is not up, or else its name if
@@ -54,39 +42,22 @@ impl Group {
         Some(None)
     }
 
-    /// The failure of a record's delivery, with the policy's wait unless another is given.
-    fn failure(&self, record: &Record, at: u64, wait_ms: Option<u64>, reason: &'static Reason) -> Failure {
-        let wait_ms = wait_ms.unwrap_or_else(|| self.policy().backoff_ms(record.deliveries));
-        Failure {
-            at,
-            retry_at: (!self.policy().is_spent(record.deliveries)).then(|| time::after(at, wait_ms)),
-            reason,
-        }
-    }
-
-    fn fail(&mut self, record: Record, failure: Failure, entries: &mut Cursor, report: &mut Report) {
+    pub(super) fn fail(&mut self, record: Record, fate: Fate, entries: &mut Cursor, report: &mut Report) {
         let Record { id, deliveries, .. } = record;
-        if let Some(due) = failure.retry_at.filter(|_| self.has_body(id, entries)) {
-            return self.put(Record { is_waiting: true, due, ..record });
-        }
-        if let Some(fields) = self.body(id, entries).map(Into::into) {
-            let reason = self.recovery.reasons.get(&id).unwrap_or(failure.reason).clone();
-            self.recovery.edit().add_dead(id, DeadLetter { fields, deliveries, died_at: failure.at, reason });
-            report.events.insert(Event::Died);
+        match fate {
+            Fate::Retry { due } if self.has_body(id, entries) => {
+                return self.put(Record { is_waiting: true, due: time::after(due, 0), ..record });
+            }
+            Fate::Retry { .. } => {}
+            Fate::Die { at, reason } => {
+                if let Some(fields) = self.body(id, entries).map(Into::into) {
+                    let reason = self.recovery.reason_for(id, reason);
+                    self.recovery.edit().add_dead(id, DeadLetter { fields, deliveries, died_at: at, reason });
+                    report.events.insert(Event::Died);
+                }
+            }
         }
         self.settle(&[id], report);
-    }
-
-    pub(super) fn expire(&mut self, id: Id, entries: &mut Cursor, report: &mut Report) -> bool {
-        let Some(record) = self.leased(id).filter(Record::is_busy) else { return false };
-        self.fail(record, self.failure(&record, record.due, None, &LEASE_EXPIRED), entries, report);
-        true
-    }
-
-    pub(super) fn bury_spent(&mut self, id: Id, at: u64, entries: &mut Cursor, report: &mut Report) -> bool {
-        let Some(record) = self.leased(id) else { return false };
-        self.fail(record, Failure { at, retry_at: None, reason: &LEASE_EXPIRED }, entries, report);
-        true
     }
 
     pub(super) fn extend(&mut self, id: Id, until: u64) -> bool {
@@ -96,57 +67,54 @@ impl Group {
             .is_some()
     }
 
-    fn leased(&self, id: Id) -> Option<Record> {
+    pub(super) fn leased(&self, id: Id) -> Option<Record> {
         self.pending.get(id).filter(|_| self.policy().has_lease())
     }
 
-    pub(super) fn nack(&mut self, how: &Nack, ids: &[Id], entries: &mut Cursor, report: &mut Report) -> u64 {
-        let (has_lease, reason) = (self.policy().has_lease(), how.reason.map(Arc::<[u8]>::from));
-        let mut released = 0;
-        for &id in ids {
-            let Some(old) = self.record_or_forced(id, how.force, 0, entries) else { continue };
-            let deliveries = how.deliveries.unwrap_or(match how.mode {
-                // One delivery can be taken back only once, or MAXDELIVER would not hold.
-                NackMode::Silent if !has_lease || old.owner.is_some() => old.deliveries.saturating_sub(1),
-                NackMode::Fatal if !has_lease => Record::MAX_DELIVERIES,
-                _ => old.deliveries,
-            });
-            let delivered_at = if old.delivered_at == 0 { how.at } else { old.delivered_at };
-            let mut record = Record {
-                owner: None,
-                delivered_at,
-                deliveries: deliveries.min(Record::MAX_DELIVERIES),
-                ..old
-            };
-            released += 1;
-            if !has_lease {
-                self.releases = time::after(self.releases, 1);
-                record.due = self.releases;
-                self.put(record);
-                continue;
-            }
-            if let Some(reason) = &reason {
-                self.recovery.edit().reasons.insert(id, reason.clone());
-            }
-            let failure = match how.mode {
-                NackMode::Silent => self.failure(&record, how.at, how.delay_ms.or(Some(0)), &NACKED),
-                NackMode::Fail => self.failure(&record, how.at, how.delay_ms, &NACKED),
-                NackMode::Fatal => Failure { at: how.at, retry_at: None, reason: &NACKED },
-            };
-            // A forced record has to be on the list, to give back its turn if it dies.
-            self.put(Record { is_waiting: true, ..record });
-            self.fail(record, failure, entries, report);
+    /// A record's delivery count once it is released. Under a lease a delivery can be taken back only once, or
+    /// `MAXDELIVER` would not hold.
+    pub(in crate::engine) fn deliveries_after(&self, record: &Record, recount: Recount) -> u64 {
+        let is_refunded = recount == Recount::Refund && record.owner.is_none() && self.policy().has_lease();
+        (if is_refunded { record.deliveries } else { recount.after(record.deliveries) })
+            .min(Record::MAX_DELIVERIES)
+    }
+
+    /// Says whether the entry was pending, or could be forced to be. `reason` is that of `how`, to be shared.
+    pub(super) fn release(
+        &mut self,
+        id: Id,
+        how: &Release,
+        reason: Option<&Arc<[u8]>>,
+        fate: Fate,
+        entries: &mut Cursor,
+        report: &mut Report,
+    ) -> bool {
+        let Some(old) = self.record_or_forced(id, how.force, 0, entries) else { return false };
+        let delivered_at = if old.delivered_at == 0 { how.at } else { old.delivered_at };
+        let record =
+            Record { owner: None, delivered_at, deliveries: self.deliveries_after(&old, how.recount), ..old };
+        if !self.policy().has_lease() {
+            self.releases = time::after(self.releases, 1);
+            self.put(Record { due: self.releases, ..record });
+            return true;
         }
-        released
+        if let Some(reason) = reason {
+            self.recovery.edit().reasons.insert(id, reason.clone());
+        }
+        // A forced record has to be on the list, to give back its turn if it dies.
+        if how.force {
+            self.put(Record { is_waiting: true, ..record });
+        }
+        self.fail(record, fate, entries, report);
+        true
     }
 
     /// Hands a departing consumer's entries to the others. Those already waiting keep their backoff.
     pub(super) fn release_all(&mut self, slot: Slot, at: u64, entries: &mut Cursor, report: &mut Report) {
         let records: Vec<Record> = self.pending.owned_from(slot, Id::MIN).collect();
         for record in records {
-            let wait_ms = if record.is_waiting { record.due.saturating_sub(at) } else { 0 };
-            let failure = self.failure(&record, at, Some(wait_ms), &LEASE_EXPIRED);
-            self.fail(Record { owner: None, ..record }, failure, entries, report);
+            let due = if record.is_waiting { record.due.max(at) } else { at };
+            self.fail(Record { owner: None, ..record }, Fate::Retry { due }, entries, report);
         }
     }
 
@@ -165,7 +133,7 @@ impl Group {
         if let Some((order, value)) = recovery.order.as_mut().zip(value) {
             lane = order.take(value);
             if lane.is_none() {
-                order.hold(id, value);
+                order.hold(id, Some(value));
             }
         }
         recovery.add_revived(id, fields);

@@ -3,13 +3,14 @@
 mod apply;
 pub(in crate::engine) mod bounds;
 mod change;
-mod choose;
 mod consumers;
+mod delivery;
 mod failure;
 mod order;
 pub mod pending;
 mod policy;
 mod recovery;
+mod redelivery;
 mod room;
 pub(in crate::engine) mod set;
 mod stored;
@@ -19,12 +20,14 @@ use std::collections::BTreeMap;
 use smallvec::SmallVec;
 
 pub(in crate::engine) use self::apply::StreamView;
-pub use self::change::{Assignment, Change, Nack, NackMode, Recount};
-pub use self::choose::{Admit, Advance, Verdict};
+pub use self::change::{
+    Assignment, Change, Fate, Fated, Fates, Passage, Recount, Release, Run, Runs, extend_runs, fates,
+};
 pub use self::consumers::{Consumer, Consumers};
 pub use self::policy::{BadPolicy, Policy};
 pub use self::recovery::DeadLetter;
 use self::recovery::Recovery;
+pub use self::redelivery::Verdict;
 pub use self::stored::{RECORDS_PER_PART, Stored, StoredConsumer, StoredRecord};
 use crate::engine::base::lazy::Lazy;
 use crate::engine::base::memory::allocated;
@@ -100,11 +103,6 @@ impl Group {
         &self.recovery.dead
     }
 
-    /// Whether a `REASON` has been given for a pending entry.
-    pub fn has_reason(&self, id: Id) -> bool {
-        self.recovery.reasons.contains_key(&id)
-    }
-
     pub fn held_count(&self) -> u64 {
         self.recovery.order.as_ref().map_or(0, |order| order.held_count())
     }
@@ -113,6 +111,21 @@ impl Group {
     pub fn held_ids(&self) -> impl Iterator<Item = Id> {
         let held = self.recovery.order.iter().flat_map(|order| order.held(..));
         held.map(|held| held.0).filter(|&id| !self.is_revived(id))
+    }
+
+    /// The held entries that can be delivered now, in order.
+    pub(in crate::engine) fn ready_ids(&self) -> impl Iterator<Item = Id> {
+        self.recovery.order.iter().flat_map(|order| order.ready())
+    }
+
+    /// The `ORDERBY` value of the entry under the cursor, if it has one.
+    pub(in crate::engine) fn order_value<'a>(&self, entries: &'a mut Cursor) -> Option<&'a [u8]> {
+        self.policy().order_by.as_ref().and_then(|field| entries.fields().value(field))
+    }
+
+    /// Whether a new entry with this `ORDERBY` value would have to wait.
+    pub(in crate::engine) fn is_in_use(&self, value: &[u8]) -> bool {
+        self.recovery.order.as_ref().is_some_and(|order| order.is_in_use(value))
     }
 
     /// Dead letters that are being retried from the group's own copy.
@@ -202,7 +215,7 @@ impl Group {
         if self.policy().is_paused {
             return NEVER;
         }
-        let has_turns = self.recovery.order.as_ref().is_some_and(|order| order.ready().next().is_some());
+        let has_turns = self.ready_ids().next().is_some();
         if self.room() > 0
             && (has_turns || (self.policy().may_advance(self.held_count()) && log.goes_past(self.cursor)))
         {
@@ -276,14 +289,14 @@ impl Group {
 
     /// Whether `>` passes over an entry because the group is already dealing with it.
     #[inline]
-    fn skips(&self, id: Id) -> bool {
+    pub(in crate::engine) fn skips(&self, id: Id) -> bool {
         self.policy().has_lease()
             && (self.is_held(id) || self.dead().contains_key(&id) || self.pending.contains(id))
     }
 
     /// The highest ID that [`Group::skips`] may hold for.
     #[inline]
-    fn skips_through(&self) -> Id {
+    pub(in crate::engine) fn skips_through(&self) -> Id {
         if self.policy().has_lease() { self.last_known() } else { Id::MIN }
     }
 

@@ -1,4 +1,6 @@
 //! `ORDERBY`: a lane per value, in which one entry at a time has the turn and the others are held.
+//!
+//! A long search also holds the entries that it is going to deliver, with or without a value.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeBounds;
@@ -22,8 +24,8 @@ struct Lane {
 pub struct Order {
     lanes: Slab<Lane>,
     by_value: HashMap<Arc<[u8]>, Slot>,
-    held: BTreeMap<Id, Slot>,
-    /// The first waiting entry of each lane that is not taken.
+    held: BTreeMap<Id, Option<Slot>>,
+    /// The first waiting entry of each lane that is not taken, and every held entry without a lane.
     ready: BTreeSet<Id>,
     value_bytes: usize,
 }
@@ -38,8 +40,8 @@ impl Order {
     }
 
     /// Held entries with their values.
-    pub fn held(&self, range: impl RangeBounds<Id>) -> impl Iterator<Item = (Id, &[u8])> {
-        self.held.range(range).map(|(&id, &lane)| (id, self.value(lane)))
+    pub fn held(&self, range: impl RangeBounds<Id>) -> impl Iterator<Item = (Id, Option<&[u8]>)> {
+        self.held.range(range).map(|(&id, &lane)| (id, lane.map(|lane| self.value(lane))))
     }
 
     pub fn ready(&self) -> impl Iterator<Item = Id> {
@@ -58,7 +60,7 @@ impl Order {
     pub fn heap_size(&self) -> usize {
         memory::allocated(self.lanes.capacity() * size_of::<Lane>())
             + memory::table::<(Arc<[u8]>, Slot)>(self.by_value.capacity())
-            + memory::tree::<(Id, Slot)>(self.held.len())
+            + memory::tree::<(Id, Option<Slot>)>(self.held.len())
             + memory::tree::<Id>(self.held.len() + self.ready.len())
             + self.value_bytes
             + self.lanes.len() * 3 * size_of::<usize>()
@@ -70,21 +72,19 @@ impl Order {
     }
 
     /// Makes an entry that is not yet held wait for its turn.
-    pub fn hold(&mut self, id: Id, value: &[u8]) {
-        let lane = self.by_value.get(value).copied().unwrap_or_else(|| self.open(value, false));
+    pub fn hold(&mut self, id: Id, value: Option<&[u8]>) {
+        let lane =
+            value.map(|value| self.by_value.get(value).copied().unwrap_or_else(|| self.open(value, false)));
         self.held.insert(id, lane);
-        self.change(lane, |lane| _ = lane.waiting.insert(id));
+        match lane {
+            Some(lane) => self.change(lane, |lane| _ = lane.waiting.insert(id)),
+            None => _ = self.ready.insert(id),
+        }
     }
 
-    /// Gives the turn to the lowest held entry that may have it.
-    pub fn take_ready(&mut self) -> Option<(Id, Slot)> {
-        let id = *self.ready.first()?;
-        let slot = self.held.remove(&id)?;
-        self.change(slot, |lane| {
-            lane.waiting.remove(&id);
-            lane.is_taken = true;
-        });
-        Some((id, slot))
+    /// Gives a held entry the turn if it may have it, and returns its lane.
+    pub fn take_ready(&mut self, id: Id) -> Option<Option<Slot>> {
+        self.ready.contains(&id).then(|| self.remove(id, true)).flatten()
     }
 
     pub fn end_turn(&mut self, lane: Slot) {
@@ -93,7 +93,17 @@ impl Order {
 
     /// Says whether the entry was held.
     pub fn unhold(&mut self, id: Id) -> bool {
-        self.held.remove(&id).map(|lane| self.change(lane, |lane| _ = lane.waiting.remove(&id))).is_some()
+        self.remove(id, false).is_some()
+    }
+
+    fn remove(&mut self, id: Id, takes_turn: bool) -> Option<Option<Slot>> {
+        self.held.remove(&id).inspect(|&slot| match slot {
+            Some(slot) => self.change(slot, |lane| {
+                lane.waiting.remove(&id);
+                lane.is_taken |= takes_turn;
+            }),
+            None => _ = self.ready.remove(&id),
+        })
     }
 
     fn open(&mut self, value: &[u8], is_taken: bool) -> Slot {
@@ -118,7 +128,7 @@ impl Order {
             None => {
                 self.value_bytes -= lane.value.len();
                 self.by_value.remove(&self.lanes.remove(slot as usize).value);
-                if self.lanes.is_empty() && self.lanes.capacity() > 1024 {
+                if self.lanes.is_empty() && self.held.is_empty() && self.lanes.capacity() > 1024 {
                     *self = Order::default();
                 }
             }

@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use crate::engine::wire::format::format_struct;
+use crate::engine::wire::format::format_tagged;
 
-format_struct! {
+format_tagged! {
     pub struct Policy {
-        pub lease_ms: u64,
-        pub backoff_min_ms: u64,
-        pub backoff_max_ms: u64,
-        pub max_deliver: u64,
-        pub max_pending: u64,
-        pub order_by: Option<Arc<[u8]>>,
-        pub max_held: u64,
-        pub consumer_ttl_ms: u64,
-        pub is_paused: bool,
+        1 => lease_ms: u64,
+        2 => backoff_min_ms: u64,
+        3 => backoff_max_ms: u64,
+        4 => max_deliver: u64,
+        5 => max_pending: u64,
+        6 => order_by: Option<Arc<[u8]>>,
+        7 => max_held: u64,
+        8 => consumer_ttl_ms: u64,
+        9 => is_paused: bool,
     }
 }
 

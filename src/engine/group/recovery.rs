@@ -22,7 +22,7 @@ pub struct DeadLetter {
 #[derive(Clone, Debug)]
 pub(super) struct Recovery {
     pub policy: Policy,
-    /// Present exactly when the policy has `ORDERBY`.
+    /// Present under `ORDERBY`, and once an entry has been held.
     pub order: Option<Order>,
     pub dead: BTreeMap<Id, DeadLetter>,
     /// The group's copies of dead letters that are being retried. Each is pending or held.
@@ -51,6 +51,12 @@ impl Vacant for Recovery {
 }
 
 impl Recovery {
+    /// The last `REASON` given for an entry, or else `cause`, which it shares with the newest dead letter if it can.
+    pub fn reason_for(&self, id: Id, cause: &[u8]) -> Arc<[u8]> {
+        let newest = self.dead.values().next_back().map(|letter| &letter.reason).filter(|it| ***it == *cause);
+        self.reasons.get(&id).or(newest).cloned().unwrap_or_else(|| cause.into())
+    }
+
     pub fn add_dead(&mut self, id: Id, letter: DeadLetter) {
         self.take_dead(id);
         self.copy_bytes += letter.fields.get().size();

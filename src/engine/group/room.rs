@@ -13,9 +13,14 @@ impl Group {
     /// How many more new entries `MAXPENDING` allows.
     #[inline]
     pub fn room(&self) -> u64 {
+        self.room_after(0)
+    }
+
+    /// The same once this many more deliveries are running.
+    pub fn room_after(&self, started: u64) -> u64 {
         match self.policy().max_pending {
             0 => u64::MAX,
-            most => most.saturating_sub(self.pending.busy() - self.recovery.bodiless.len() as u64),
+            most => most.saturating_sub(self.pending.busy() + started - self.recovery.bodiless.len() as u64),
         }
     }
 

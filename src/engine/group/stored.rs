@@ -25,6 +25,8 @@ format_enum! {
         5 => Revived { id: Id, copy: Fields<'a> },
         6 => Reason { id: Id, reason: &'a [u8] },
         7 => Dead { id: Id, fields: Fields<'a>, deliveries: u64, died_at: u64, reason: &'a [u8] },
+        /// Held, but waiting for no value's turn.
+        8 => Ready { id: Id },
     }
 }
 
@@ -125,7 +127,8 @@ impl Group {
             emit(Stored::records(records.by_ref().take(RECORDS_PER_PART)));
         }
         for (id, value) in recovery.order.iter().flat_map(|order| order.held(..)) {
-            emit(Stored::Held { id, value, copy: recovery.revived.get(&id).map(|copy| copy.get()) });
+            let copy = recovery.revived.get(&id).map(|copy| copy.get());
+            emit(value.map_or(Stored::Ready { id }, |value| Stored::Held { id, value, copy }));
         }
         for (&id, copy) in recovery.revived.iter().filter(|revived| !self.is_held(*revived.0)) {
             emit(Stored::Revived { id, copy: copy.get() });
@@ -160,14 +163,10 @@ impl Group {
                 self.restore_records(owners, values, records, entries)?
             }
             Stored::Held { id, value, copy } => {
-                let is_readable = copy.is_some() || (id <= self.cursor && entries.find(id));
-                ensure(
-                    is_readable && !self.is_held(id) && !self.pending.contains(id),
-                    "a held entry is misplaced",
-                )?;
-                self.order_mut().ok_or(Corrupt("an entry is held without ORDERBY"))?.hold(id, value);
-                copy.into_iter().for_each(|copy| self.recovery.edit().add_revived(id, copy.into()));
+                ensure(self.policy().order_by.is_some(), "an entry is held without ORDERBY")?;
+                self.restore_held(id, Some(value), copy, entries)?
             }
+            Stored::Ready { id } => self.restore_held(id, None, None, entries)?,
             Stored::Revived { id, copy } => {
                 ensure(
                     self.policy().has_lease() && self.pending.contains(id),
@@ -190,6 +189,21 @@ impl Group {
         Ok(())
     }
 
+    fn restore_held(
+        &mut self,
+        id: Id,
+        value: Option<&[u8]>,
+        copy: Option<Fields>,
+        entries: &mut Cursor,
+    ) -> Result<(), Corrupt> {
+        let is_readable = copy.is_some() || (id <= self.cursor && entries.find(id));
+        let is_free = !self.is_held(id) && !self.pending.contains(id);
+        ensure(self.policy().has_lease() && is_readable && is_free, "a held entry is misplaced")?;
+        self.hold(id, value);
+        copy.into_iter().for_each(|copy| self.recovery.edit().add_revived(id, copy.into()));
+        Ok(())
+    }
+
     fn restore_records(
         &mut self,
         owners: &[&[u8]],
@@ -199,8 +213,8 @@ impl Group {
     ) -> Result<(), Corrupt> {
         let slots: Option<Vec<Slot>> = owners.iter().map(|name| self.consumers.find(name)).collect();
         let slots = slots.ok_or(Corrupt("a pending entry's consumer is unknown"))?;
-        let (order, mut distinct) = (self.recovery.order.as_ref(), HashSet::new());
-        let is_free = |value| order.is_some_and(|order| !order.is_in_use(value)) && distinct.insert(value);
+        let (is_ordered, mut distinct) = (self.policy().order_by.is_some(), HashSet::new());
+        let is_free = |value| is_ordered && !self.is_in_use(value) && distinct.insert(value);
         ensure(values.iter().copied().all(is_free), "two pending entries have one turn")?;
 
         let (mut input, mut deltas, mut records) = (Reader::new(bytes), RecordDeltas::default(), Vec::new());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::block::{Block, CHECKED, View};
+use crate::engine::base::work;
 use crate::engine::codec::{self, Packed, Unpacked};
 use crate::engine::entry::rows::Rows;
 
@@ -128,6 +129,7 @@ impl Cache {
         self.hit(packed).unwrap_or_else(|| {
             self.stats.misses += 1;
             let columns = Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
+            work::count(1, columns.heap_size());
             self.insert(packed.clone(), View::Columns(columns.clone()), columns.heap_size());
             View::Columns(columns)
         })

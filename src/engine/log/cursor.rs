@@ -3,7 +3,7 @@
 use super::Log;
 use super::block::View;
 use super::cache::{self, EntryBuffer};
-use crate::engine::base::work::Budget;
+use crate::engine::base::work::{self, Budget};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 
@@ -60,6 +60,7 @@ impl<'a> Cursor<'a> {
     /// Moves to the entry `id`, if it exists. Ascending neighbours are found without a search.
     #[inline]
     pub fn find(&mut self, id: Id) -> bool {
+        work::count(1, 0);
         if let Some(view) = &self.view {
             let (block, next) = (&self.log.blocks[self.block], self.index + 1);
             if next < block.len.into() && view.id(next) == id {
@@ -142,6 +143,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn forward_from(&mut self, from: usize) -> Option<Id> {
+        work::count(1, 0);
         let block = &self.log.blocks[self.block];
         let mut index = block.dead.next_live(from);
         if index >= block.len.into() {
@@ -153,6 +155,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn back_from(&mut self, end: usize) -> Option<Id> {
+        work::count(1, 0);
         self.index = match self.log.blocks[self.block].dead.previous_live(end) {
             Some(index) => index,
             None => {

@@ -2,16 +2,12 @@
 
 use super::{IdChoice, Txn};
 use crate::engine::base::time::NEVER;
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::group::Change;
 use crate::engine::log::Load;
 use crate::engine::stream::Stream;
 use crate::engine::stream::effect::Effect;
-
-/// The most of each kind of work in one catch-up.
-const STEP: u64 = 512;
-/// Firing stops once this much has been appended.
-const STEP_BYTES: u64 = 1 << 20;
 
 /// Whether a group's consumer is blocked in a read, by their names.
 pub type IsBlocked<'a> = &'a dyn Fn(&[u8], &[u8]) -> bool;
@@ -43,42 +39,46 @@ impl Stream {
 }
 
 impl Txn<'_> {
-    /// Takes one bounded step towards the present. More may be due afterwards.
+    /// Takes one step towards the present, with a budget for each kind of work. More may be due afterwards.
     pub fn catch_up(&mut self, is_blocked: IsBlocked) {
         if self.stream.groups.deadline() <= self.now {
             self.catch_up_groups(is_blocked);
         }
         if self.stream.dedup.deadline() <= self.now {
-            self.commit(Effect::ExpireMemos { before: self.stream.dedup.cutoff(self.now), most: STEP });
+            let before = self.stream.dedup.cutoff(self.now);
+            self.commit(Effect::ExpireMemos { before, most: Budget::STEP.items() });
         }
-        self.enforce_limits(STEP);
-        let bytes_before = self.stream.schedule.bytes();
-        for _ in 0..STEP {
-            let is_within_step = bytes_before - self.stream.schedule.bytes() < STEP_BYTES;
-            let Some(id) = self.stream.next_fired(self.now).filter(|_| is_within_step) else { break };
+        self.enforce_limits(Budget::STEP.items());
+        let mut budget = Budget::STEP;
+        while !budget.is_spent()
+            && let Some(id) = self.stream.next_fired(self.now)
+        {
+            let bytes_before = self.stream.schedule.bytes();
             self.commit(Effect::Fire { id });
-            self.enforce_limits(STEP);
+            budget.spend(1, bytes_before - self.stream.schedule.bytes());
+            self.enforce_limits(Budget::STEP.items());
         }
     }
 
     fn catch_up_groups(&mut self, is_blocked: IsBlocked) {
-        let (now, mut budget, mut from) = (self.now, STEP, 0);
-        while budget > 0
+        let (now, mut budget, mut from) = (self.now, Budget::STEP, 0);
+        while !budget.is_spent()
             && let Some(position) = self.stream.groups.find(from, |bounds| bounds.deadline <= now)
         {
             from = position + 1;
-            let group = self.stream.groups.at(position);
-            let (name, expired) = (group.name().to_vec(), group.expired(now, budget));
-            budget -= self.change(&name, Change::Expire { ids: expired.into() });
-            while budget > 0
+            let name = self.stream.groups.at(position).name().to_vec();
+            self.expire_leases(&name, &mut budget);
+            while !budget.is_spent()
                 && let Some(verdict) =
                     self.stream.groups.edit(position, |group| group.review_consumer(now, is_blocked))
             {
-                budget -= 1;
+                budget.spend(1, name.len() as u64);
                 if let Some(consumer) = verdict {
                     self.change(&name, Change::RemoveConsumer { consumer: &consumer, at: now });
                 }
             }
+            // A deadline can be too early, and so can those of any number of groups.
+            budget.spend(0, 1024);
         }
         self.stream.groups.refresh_deadline();
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::Txn;
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
 use crate::engine::group::{Assignment, Change, Group, Verdict};
@@ -85,7 +86,7 @@ impl Txn<'_> {
         };
         let mut records: Vec<Record> = ids.filter_map(candidate).collect();
         drop(entries);
-        self.keep_deliverable(name, &mut records, claim.how.recount);
+        self.keep_deliverable(name, &mut records, claim.how.recount, &mut { Budget::UNLIMITED });
         if forces {
             let (group, mut entries) = (self.group(name), self.stream.log().cursor());
             records.retain(|record| {
@@ -99,7 +100,7 @@ impl Txn<'_> {
     /// whose entries were gone.
     pub fn claim_idle(&mut self, name: &[u8], claim: &Claim, start: Id, most: u64) -> (Id, Vec<Id>) {
         let (mut records, next) = self.choose_idle(name, claim, start, most);
-        let gone = self.keep_deliverable(name, &mut records, claim.how.recount);
+        let gone = self.keep_deliverable(name, &mut records, claim.how.recount, &mut { Budget::UNLIMITED });
         self.assign(name, claim.how, &records);
         self.change(name, Change::Seen { consumer: claim.how.consumer, at: self.now });
         (next, gone)
@@ -110,21 +111,26 @@ impl Txn<'_> {
         if group.policy().stops_redelivery() && !claim.just_id {
             return (chosen, Id::MIN);
         }
-        let (mut records, mut has_company) = (group.pending().from(start), false);
+        let (mut records, mut has_company, mut budget) = (group.pending().from(start), false, Budget::STEP);
         for record in records.by_ref().take(most.saturating_mul(ATTEMPTS_PER_CLAIM) as usize) {
             if !claim.concerns(group, &record, &mut entries) {
                 continue;
             }
             // Only under MAXDELIVER does it matter yet which of them will be delivered.
-            let is_delivered = group.policy().max_deliver > 0
-                && group.verdict(&record, claim.how.recount, self.now, &mut entries) == Verdict::Deliver;
+            let verdict = (group.policy().max_deliver > 0)
+                .then(|| group.verdict(&record, claim.how.recount, self.now, &mut entries));
+            let is_delivered = verdict == Some(Verdict::Deliver);
             let is_lone = is_delivered && claim.comes_alone(group, &record);
             if is_lone && has_company {
                 return (chosen, record.id);
             }
             has_company |= is_delivered;
             chosen.push(record);
-            if is_lone || chosen.len() as u64 == most {
+            // The entries that die are no part of the reply. Their sizes alone count, which a replica would agree on.
+            if verdict == Some(Verdict::Spent) {
+                budget.spend(0, group.body(record.id, &mut entries).map_or(0, |fields| fields.size()));
+            }
+            if is_lone || chosen.len() as u64 == most || budget.is_spent() {
                 break;
             }
         }

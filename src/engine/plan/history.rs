@@ -1,10 +1,11 @@
 //! History reads, which deliver a consumer's own pending entries again.
 
-use super::burial::MAX_DELIVERIES;
-use super::{Delivery, Txn};
+use super::failure::{MAX_DELIVERIES, charge_burial};
+use super::{Admit, Bookmark, Delivery, Txn};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
-use crate::engine::group::{Admit, Assignment, Change, Recount, Verdict};
+use crate::engine::group::{Assignment, Change, Recount, Verdict};
 
 #[derive(Clone, Copy)]
 pub struct HistoryRead {
@@ -12,6 +13,7 @@ pub struct HistoryRead {
     pub most: u64,
     /// The reply has entries already, from another stream.
     pub has_company: bool,
+    pub budget: Budget,
 }
 
 #[derive(Default)]
@@ -20,45 +22,89 @@ struct Choice {
     /// Those of the listed ones that still have their entries.
     delivered: Vec<Record>,
     spent: Vec<Record>,
+    /// Where to go on, if the budget ran out.
+    next: Option<Id>,
 }
 
 impl Txn<'_> {
     /// Returns the records that the entries had before. Those whose entries are gone are listed too, and left as
     /// they are.
-    pub fn read_history(&mut self, to: Delivery, read: HistoryRead, admit: Option<Admit>) -> Vec<Record> {
+    pub fn read_history(
+        &mut self,
+        to: Delivery,
+        read: HistoryRead,
+        admit: Option<Admit>,
+        bookmark: &mut Bookmark,
+    ) -> Option<Vec<Record>> {
         let (at, Delivery { group: name, consumer }) = (self.now, to);
-        let Choice { listed, delivered, spent } = self.choose_history(to, read, admit);
-        self.bury(name, &spent, MAX_DELIVERIES);
+        let Choice { listed, delivered, .. } = self.step_through_history(to, read, admit, bookmark)?;
         self.assign(name, Assignment { is_reread: true, ..to.assignment(at) }, &delivered);
         self.change(name, Change::Seen { consumer, at });
-        listed
+        Some(listed)
+    }
+
+    /// Takes one step of [`Txn::read_history`]'s search, and says whether it was the last. Delivers nothing.
+    pub fn search_history(&mut self, to: Delivery, read: HistoryRead, bookmark: &mut Bookmark) -> bool {
+        !self.group(to.group).policy().has_lease()
+            || self.step_through_history(to, read, None, bookmark).is_some()
+    }
+
+    fn step_through_history(
+        &mut self,
+        to: Delivery,
+        read: HistoryRead,
+        admit: Option<Admit>,
+        bookmark: &mut Bookmark,
+    ) -> Option<Choice> {
+        let choice = self.choose_history(to, read, admit, bookmark);
+        self.bury(to.group, &choice.spent, MAX_DELIVERIES);
+        choice.next.inspect(|&next| bookmark.stop_at(next, &choice.listed)).is_none().then_some(choice)
     }
 
     /// Whether a history read would get one entry on its last chance, and nothing else.
-    pub fn has_lone_history(&self, to: Delivery, after: Id) -> bool {
-        let (policy, read) =
-            (self.group(to.group).policy(), HistoryRead { after, most: 1, has_company: false });
+    pub fn has_lone_history(&self, to: Delivery, after: Id, bookmark: &Bookmark) -> bool {
+        let (policy, read) = (
+            self.group(to.group).policy(),
+            HistoryRead { after, most: 1, has_company: false, budget: Budget::UNLIMITED },
+        );
         policy.max_deliver > 0
             && self
-                .choose_history(to, read, None)
+                .choose_history(to, read, None, bookmark)
                 .delivered
                 .iter()
                 .any(|it| policy.is_last_chance(it.deliveries))
     }
 
-    fn choose_history(&self, to: Delivery, read: HistoryRead, mut admit: Option<Admit>) -> Choice {
+    fn choose_history(
+        &self,
+        to: Delivery,
+        read: HistoryRead,
+        mut admit: Option<Admit>,
+        bookmark: &Bookmark,
+    ) -> Choice {
         let (group, mut entries, mut choice) =
             (self.group(to.group), self.stream.log().cursor(), Choice::default());
         let owner = group.consumers().find(to.consumer).filter(|_| !group.policy().stops_redelivery());
         let Some((owner, start)) = owner.zip(read.after.next()) else { return choice };
-        for record in group.pending().owned_from(owner, start) {
+        let (pending, mut budget) = (group.pending(), read.budget);
+        for record in bookmark.records(pending, start, |from| pending.owned_from(owner, from)) {
             if choice.listed.len() as u64 == read.most {
                 break;
+            } else if budget.is_spent() && bookmark.is_new(record.id) {
+                choice.next = Some(record.id);
+                break;
+            } else if record.owner != Some(owner) || record.is_in_backoff(self.now) {
+                budget.glance();
+                continue;
             }
             let is_lone = group.policy().is_last_chance(record.deliveries);
             match group.verdict(&record, Recount::Increment, self.now, &mut entries) {
                 Verdict::NotYet => {}
-                Verdict::Spent => choice.spent.push(record),
+                Verdict::Spent => {
+                    charge_burial(group, record.id, &mut entries, &mut budget);
+                    choice.spent.push(record);
+                    continue;
+                }
                 Verdict::Deliver if is_lone && (read.has_company || !choice.listed.is_empty()) => break,
                 _ if admit.as_mut().is_some_and(|admit| {
                     !admit(group, record.id, group.body(record.id, &mut entries), Some(&record))
@@ -75,6 +121,7 @@ impl Txn<'_> {
                     }
                 }
             }
+            budget.earn();
         }
         choice
     }

@@ -1,28 +1,39 @@
 //! Planning: looking at the stream, a request and the time, making every choice, and committing the effects.
 //! A plan that can fail does so before its first commit.
+//!
+//! A plan whose search can be long takes a [`Budget`], and gives nothing when that runs out. It has then committed only what
+//! it would have done on the way anyhow, and is run again.
+//!
+//! [`Budget`]: crate::engine::base::work::Budget
 
+mod advance;
 mod append;
 mod bookmark;
-mod burial;
 mod catch_up;
 mod claim;
+mod failure;
 mod history;
 mod limits;
+mod listing;
 mod read;
 mod reserved;
 mod trim;
 
+pub use self::advance::Admit;
 pub use self::append::{Append, IdChoice, Refusal};
 pub use self::bookmark::Bookmark;
 pub use self::catch_up::IsBlocked;
 pub use self::claim::{Claim, ascending_runs};
+pub use self::failure::{Nack, NackMode};
 pub use self::history::HistoryRead;
+pub use self::listing::Listing;
 pub use self::read::{Delivery, NewRead};
 pub use self::reserved::Reservation;
 pub use self::trim::{References, Steps, Threshold, Trim};
 use crate::engine::entry::id::Id;
 use crate::engine::group::{Change, Group};
 use crate::engine::log::Trust;
+use crate::engine::record;
 use crate::engine::report::Report;
 use crate::engine::stream::Stream;
 use crate::engine::stream::effect::Effect;
@@ -77,7 +88,7 @@ impl<'a> Txn<'a> {
             self.stream.apply(&effect, Trust::None, self.report).expect("a planned effect fits its stream");
         if changed > 0 {
             self.report.has_changed = true;
-            self.record.iter_mut().for_each(|record| effect.append_to(record));
+            self.record.iter_mut().for_each(|record| record::append(record, &effect));
         }
         changed
     }

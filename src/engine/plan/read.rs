@@ -1,8 +1,11 @@
 //! Group reads of `>`.
 
-use super::Txn;
+use super::advance::{Admit, Advance};
+use super::{Bookmark, Txn};
+use crate::engine::base::work::Budget;
+use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
-use crate::engine::group::{Admit, Advance, Assignment, Change, Recount};
+use crate::engine::group::{Assignment, Change, Recount};
 
 /// How many pending records a read looks at first, when any of them may cut it short.
 const FIRST_REACH: u64 = 128;
@@ -22,6 +25,7 @@ pub struct NewRead {
     pub claim_idle_ms: Option<u64>,
     /// The reply has entries already, from another stream.
     pub has_company: bool,
+    pub budget: Budget,
 }
 
 impl<'a> Delivery<'a> {
@@ -41,34 +45,73 @@ impl<'a> Delivery<'a> {
 impl Txn<'_> {
     /// Delivers entries that are due again, then claimed ones, then new ones: see [`Txn::delivered`]. Returns the
     /// records that the first two kinds had before.
-    #[inline]
-    pub fn read_new(&mut self, to: Delivery, read: NewRead, mut admit: Option<Admit>) -> Vec<Record> {
+    pub fn read_new(
+        &mut self,
+        to: Delivery,
+        read: NewRead,
+        admit: Option<Admit>,
+        bookmark: &mut Bookmark,
+    ) -> Option<Vec<Record>> {
         let (at, Delivery { group: name, consumer }) = (self.now, to);
+        let (again, Advance { held, runs, .. }) = self.choose_new(name, read, admit, bookmark)?;
+        self.assign(name, to.assignment(at), &again);
+        match held.is_empty() && runs.is_empty() {
+            true => self.change(name, Change::Seen { consumer, at }),
+            false => self
+                .change(name, Change::Deliver { consumer, at, noack: read.noack, held: held.into(), runs }),
+        };
+        Some(again)
+    }
+
+    /// Takes one step of [`Txn::read_new`]'s search, and says whether it was the last. Delivers nothing.
+    pub fn search_new(&mut self, name: &[u8], read: NewRead, bookmark: &mut Bookmark) -> bool {
+        !self.group(name).policy().has_lease() || self.choose_new(name, read, None, bookmark).is_some()
+    }
+
+    fn choose_new(
+        &mut self,
+        name: &[u8],
+        read: NewRead,
+        mut admit: Option<Admit>,
+        bookmark: &mut Bookmark,
+    ) -> Option<(Vec<Record>, Advance)> {
         let mut group = self.group(name);
         let policy = group.policy();
-        let (mut again, mut is_open) = (Vec::new(), !policy.is_paused);
+        let (mut again, mut is_open, mut budget) = (Vec::new(), !policy.is_paused, read.budget);
         if is_open && (policy.has_lease() || read.claim_idle_ms.is_some()) {
-            (again, is_open) = self.choose_again(name, read);
+            (again, is_open) = self.choose_again(name, read, &mut budget)?;
             is_open &= self.keep_admitted(name, &mut again, &mut admit);
-            self.assign(name, to.assignment(at), &again);
             group = self.group(name);
         }
-        let room = if read.noack && group.room() > 0 { u64::MAX } else { group.room() };
+        let room = group.room_after(again.iter().filter(|record| !record.is_busy()).count() as u64);
+        let room = if read.noack && room > 0 { u64::MAX } else { room };
         let most = if is_open { room.min(read.most - again.len() as u64) } else { 0 };
-        match group.choose_new(self.stream.log(), most, admit) {
-            Advance { turns: 0, steps: 0 } => self.change(name, Change::Seen { consumer, at }),
-            Advance { turns, steps } => {
-                self.change(name, Change::Deliver { consumer, at, turns, steps, noack: read.noack })
-            }
-        };
-        again
+        // Only a group with a lease passes over entries, or can hold them.
+        let budget = if group.policy().has_lease() { budget } else { Budget::UNLIMITED };
+        let advance = Advance::choose(
+            group,
+            self.stream.log(),
+            most,
+            bookmark.last_id.unwrap_or(Id::MAX),
+            admit,
+            budget,
+        );
+        if !advance.is_cut_short {
+            return Some((again, advance));
+        }
+        bookmark.last_id.get_or_insert(self.stream.marks().last_id);
+        self.change(name, Change::Pass { runs: advance.postponed() });
+        None
     }
 
     /// Whether a read of `>` would get one entry on its last chance, and nothing else.
     pub fn has_lone_entry(&mut self, name: &[u8], claim_idle_ms: Option<u64>) -> bool {
         let policy = self.group(name).policy();
-        let read = NewRead { most: 1, noack: false, claim_idle_ms, has_company: false };
-        !policy.is_paused && policy.max_deliver > 0 && !self.choose_again(name, read).1
+        let read =
+            NewRead { most: 1, noack: false, claim_idle_ms, has_company: false, budget: Budget::UNLIMITED };
+        !policy.is_paused
+            && policy.max_deliver > 0
+            && self.choose_again(name, read, &mut { read.budget }).is_some_and(|it| !it.1)
     }
 
     /// Whether an entry has been delivered that nothing may follow.
@@ -78,21 +121,27 @@ impl Txn<'_> {
     }
 
     /// The pending entries for a read of `>`, and whether new ones may follow them.
-    fn choose_again(&mut self, name: &[u8], read: NewRead) -> (Vec<Record>, bool) {
-        let mut again =
-            self.until_deliverable(name, read.most, |txn, most| txn.group(name).due_again(txn.now, most));
+    fn choose_again(
+        &mut self,
+        name: &[u8],
+        read: NewRead,
+        budget: &mut Budget,
+    ) -> Option<(Vec<Record>, bool)> {
+        let mut again = self.until_deliverable(name, read.most, budget, |txn, most| {
+            txn.group(name).due_again(txn.now, most)
+        })?;
         let due = again.len();
         if let Some(idle_ms) = read.claim_idle_ms {
             let claimable =
                 |txn: &Txn, most| txn.group(name).claimable(txn.stream.log(), idle_ms, txn.now, most);
-            again.extend(self.until_deliverable(name, read.most - due as u64, claimable));
+            again.extend(self.until_deliverable(name, read.most - due as u64, budget, claimable)?);
         }
         let policy = self.group(name).policy();
         let lone = again.iter().position(|record| policy.is_last_chance(record.deliveries));
         again.truncate(lone.map_or(usize::MAX, |position| position.max(usize::from(!read.has_company))));
         let due = due.min(again.len());
         again[..due].sort_unstable_by_key(|record| record.id);
-        (again, lone.is_none())
+        Some((again, lone.is_none()))
     }
 
     /// Picks up to `most` records that can be delivered, ending with the first on its last chance. Those on the way
@@ -101,8 +150,9 @@ impl Txn<'_> {
         &mut self,
         name: &[u8],
         most: u64,
+        budget: &mut Budget,
         pick: impl Fn(&Txn, u64) -> Vec<Record>,
-    ) -> Vec<Record> {
+    ) -> Option<Vec<Record>> {
         let mut reach = if self.group(name).policy().max_deliver > 0 { most.min(FIRST_REACH) } else { most };
         while reach > 0 {
             let (mut records, policy, mut wanted) = (pick(self, reach), self.group(name).policy(), 0);
@@ -112,13 +162,15 @@ impl Txn<'_> {
             });
             let is_enough = end.is_some() || (records.len() as u64) < reach;
             records.truncate(end.map_or(usize::MAX, |end| end + 1));
-            self.keep_deliverable(name, &mut records, Recount::Increment);
-            if is_enough && records.len() as u64 == wanted {
-                return records;
+            self.keep_deliverable(name, &mut records, Recount::Increment, budget);
+            if budget.is_spent() {
+                return None;
+            } else if is_enough && records.len() as u64 == wanted {
+                return Some(records);
             }
             reach = reach.saturating_mul(2);
         }
-        Vec::new()
+        Some(Vec::new())
     }
 
     /// Cuts the records off at the first that the reply has no room for. Says whether all fit.

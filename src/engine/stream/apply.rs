@@ -193,7 +193,7 @@ impl Stream {
         let changed = self.groups.edit(position, |group| group.apply(change, &mut view))?;
         let through = self.groups.at(position).cursor();
         match change {
-            Change::Deliver { .. } if through > after => {
+            Change::Deliver { .. } | Change::Pass { .. } if through > after => {
                 self.groups.note_delivered(Span { after, through }, &self.log)
             }
             Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => self.reconsider(report),

@@ -1,8 +1,4 @@
-//! Every way in which a stream can change, and the record that carries changes to replicas, the AOF and the RDB.
-//!
-//! ```text
-//! record = format version (1 byte), effect…
-//! ```
+//! Every way in which a stream can change.
 
 use crate::engine::entry::fields::{Batch, Fields};
 use crate::engine::entry::format::Ids;
@@ -13,13 +9,7 @@ use crate::engine::log::{StoredBlock, StoredRows};
 use crate::engine::stream::Marks;
 use crate::engine::stream::dedup::{DedupSettings, Memo};
 use crate::engine::stream::retention::Settings;
-use crate::engine::wire::format::{Format, format_enum, format_struct};
-use crate::engine::wire::{Corrupt, Reader, ensure};
-
-/// The version of records, and of the data type in an RDB.
-pub const FORMAT_VERSION: u8 = 1;
-pub const NEWER_FORMAT: Corrupt =
-    Corrupt("it was written in a newer format: upgrade the module on this server");
+use crate::engine::wire::format::{format_enum, format_struct};
 
 format_enum! {
     pub enum Effect<'a> {
@@ -39,7 +29,6 @@ format_enum! {
         8 => CreateGroup { name: &'a [u8], cursor: Id, entries_read: Option<u64> },
         9 => DestroyGroup { name: &'a [u8] },
         10 => Group { name: &'a [u8], change: Change<'a> },
-        11 => Configure { settings: Settings },
         /// Appends were refused for lack of room.
         12 => Reject { count: u64 },
         13 => Schedule { ticket: u64, due: u64, fields: Fields<'a> },
@@ -54,7 +43,8 @@ format_enum! {
         19 => ExpireMemos { before: u64, most: u64 },
         20 => RestoreBlock { block: StoredBlock<'a> },
         21 => RestoreRows { rows: StoredRows<'a> },
-        22 => RestoreTotals { totals: Box<Totals> },
+        23 => Configure { settings: Settings },
+        24 => RestoreTotals { totals: Box<Totals> },
     }
 }
 
@@ -66,26 +56,5 @@ format_struct! {
         pub last_ticket: u64,
         pub remembered: u64,
         pub duplicates: u64,
-    }
-}
-
-impl<'a> Effect<'a> {
-    #[inline]
-    pub fn append_to(&self, record: &mut Vec<u8>) {
-        if record.is_empty() {
-            record.push(FORMAT_VERSION);
-        }
-        self.put(record);
-    }
-
-    /// The effects of a record, which must be well-formed from end to end.
-    pub fn parse_record(record: &'a [u8]) -> Result<Vec<Effect<'a>>, Corrupt> {
-        let mut input = Reader::new(record);
-        match input.byte()? {
-            FORMAT_VERSION => ensure(!input.is_empty(), "it is empty")?,
-            0 => return Err(Corrupt("it has no format version")),
-            _ => return Err(NEWER_FORMAT),
-        }
-        std::iter::from_fn(|| (!input.is_empty()).then(|| Effect::get(&mut input))).collect()
     }
 }

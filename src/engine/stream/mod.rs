@@ -8,6 +8,7 @@ pub mod schedule;
 
 use crate::engine::base::lazy::Lazy;
 use crate::engine::entry::id::Id;
+pub use crate::engine::entry::marks::Marks;
 use crate::engine::group::Group;
 use crate::engine::group::set::Groups;
 pub use crate::engine::group::set::Span;
@@ -15,18 +16,6 @@ use crate::engine::log::Log;
 use crate::engine::stream::dedup::Dedup;
 use crate::engine::stream::retention::{Retention, Settings};
 use crate::engine::stream::schedule::Schedule;
-use crate::engine::wire::format::format_struct;
-
-format_struct! {
-    #[derive(Copy, Default)]
-    pub struct Marks {
-        /// No entry is above it.
-        pub last_id: Id,
-        pub max_deleted: Id,
-        /// Entries ever appended.
-        pub added: u64,
-    }
-}
 
 /// Its logical state changes only through [`Stream::apply`].
 #[derive(Clone, Debug, Default)]

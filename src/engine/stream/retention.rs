@@ -9,21 +9,21 @@ use crate::engine::base::memory;
 use crate::engine::entry::id::Id;
 use crate::engine::log::{Cursor, Load};
 use crate::engine::stream::Stream;
-use crate::engine::wire::format::format_struct;
+use crate::engine::wire::format::format_tagged;
 
-format_struct! {
+format_tagged! {
     /// Every number is off at 0.
     #[derive(Copy)]
     pub struct Settings {
         /// `RETAIN UNACKED`.
-        pub drops_finished: bool,
-        pub max_len: u64,
-        pub max_bytes: u64,
-        pub max_age_ms: u64,
+        1 => drops_finished: bool,
+        2 => max_len: u64,
+        3 => max_bytes: u64,
+        4 => max_age_ms: u64,
         /// `ONFULL EVICT`.
-        pub evicts: bool,
+        5 => evicts: bool,
         /// `IDS COUNTER`.
-        pub counts_ids: bool,
+        6 => counts_ids: bool,
     }
 }
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::{Corrupt, Reader, put_number, put_string};
 
 pub trait Format<'a>: Sized {
@@ -62,7 +64,40 @@ macro_rules! format_enum {
     };
 }
 
-pub(crate) use {format_enum, format_struct};
+/// Declares a struct that is written as a tag and a value for each field that is not at its type's default, and then 0.
+/// A field can be added without changing what was written before.
+macro_rules! format_tagged {
+    ($(#[$meta:meta])* pub struct $name:ident {
+        $($(#[$field_meta:meta])* $tag:literal => $field:ident: $type:ty,)*
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $name { $($(#[$field_meta])* pub $field: $type,)* }
+
+        impl $crate::engine::wire::format::Format<'_> for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $(if self.$field != <$type>::default() {
+                    out.push($tag);
+                    $crate::engine::wire::format::Format::put(&self.$field, out);
+                })*
+                out.push(0);
+            }
+
+            fn get(input: &mut $crate::engine::wire::Reader) -> Result<Self, $crate::engine::wire::Corrupt> {
+                let mut read = $name { $($field: Default::default(),)* };
+                loop {
+                    match input.byte()? {
+                        0 => return Ok(read),
+                        $($tag => read.$field = $crate::engine::wire::format::Format::get(input)?,)*
+                        _ => return Err($crate::engine::wire::Corrupt("a setting is unknown")),
+                    }
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use {format_enum, format_struct, format_tagged};
 
 macro_rules! format_numbers {
     ($($type:ty),*) => {$(
@@ -121,16 +156,22 @@ impl<'a, T: Format<'a>> Format<'a> for Option<T> {
 }
 
 /// Memory grows with the items really present, never with the count claimed.
-impl<'a, T: Format<'a>> Format<'a> for Vec<T> {
-    fn put(&self, out: &mut Vec<u8>) {
-        put_number(out, self.len() as u64);
-        self.iter().for_each(|item| item.put(out));
-    }
+macro_rules! format_lists {
+    ($($type:ty),*) => {$(
+        impl<'a, T: Format<'a>> Format<'a> for $type {
+            fn put(&self, out: &mut Vec<u8>) {
+                put_number(out, self.len() as u64);
+                self.iter().for_each(|item| item.put(out));
+            }
 
-    fn get(input: &mut Reader<'a>) -> Result<Self, Corrupt> {
-        (0..input.number()?).map(|_| T::get(input)).collect()
-    }
+            fn get(input: &mut Reader<'a>) -> Result<Self, Corrupt> {
+                (0..input.number()?).map(|_| T::get(input)).collect()
+            }
+        }
+    )*};
 }
+
+format_lists!(Vec<T>, SmallVec<[T; 1]>);
 
 impl<'a, T: Format<'a>> Format<'a> for Box<T> {
     fn put(&self, out: &mut Vec<u8>) {

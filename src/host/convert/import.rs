@@ -11,6 +11,7 @@ use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
 use crate::engine::group::{Change, Counters, Stored, StoredConsumer, StoredRecord};
 use crate::engine::log::Trust;
+use crate::engine::record::Step;
 use crate::engine::report::Report;
 use crate::engine::stream::dedup::DedupSettings;
 use crate::engine::stream::effect::{Effect, Totals};
@@ -159,7 +160,7 @@ impl<'a> Builder<'a> {
     }
 
     fn apply(&mut self, effect: Effect) -> Outcome {
-        let applied = self.stream.replay(&[effect], false, Trust::None, &mut self.report);
+        let applied = self.stream.replay(&[Step::Effect(effect)], false, Trust::None, &mut self.report);
         applied.map_err(|cause| format!("ERR the native stream is damaged: {cause}").into())
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use xstreams::engine::entry::id::Id;
-use xstreams::engine::group::{Counters, NackMode, Policy};
+use xstreams::engine::group::{Counters, Policy};
+use xstreams::engine::plan::NackMode;
 
 use super::{Body, Claim, Entries, Outcome, Stream, bulk, int, map, ok, require};
 use crate::sandbox::Reply;

@@ -1,7 +1,7 @@
 //! What workers do, whether or not they still hold the entries they name.
 
 use xstreams::engine::entry::id::Id;
-use xstreams::engine::group::NackMode;
+use xstreams::engine::plan::NackMode;
 
 use super::{KEYS, Simulation, counted, flag, option, spaced};
 use crate::naive::{Answer, Claim, Nack, Read, array, int, require};
