@@ -163,10 +163,10 @@ pub(super) fn with_entry<T>(
     })
 }
 
-/// Returns the first and last IDs, or nothing if there is no stream and none may be made.
+/// `reply` is given the first and last IDs. The reply is nil if there is no stream and none may be made.
 #[inline]
-fn append(call: &Call, options: &AddOptions, append: Append) -> Outcome<Option<(Id, Id)>> {
-    call.write(1, |txn, is_missing| {
+fn append(call: &Call, options: &AddOptions, append: Append, reply: impl FnOnce(Id, Id)) -> Outcome {
+    let appended = call.write_with_room(1, |txn, is_missing, budget| {
         if is_missing && options.no_mkstream {
             return Ok(None);
         } else if is_missing {
@@ -178,8 +178,14 @@ fn append(call: &Call, options: &AddOptions, append: Append) -> Outcome<Option<(
         }
         let may_take_reserved_id =
             txn.stream().may_reserve_ahead() && call.server.origin() == Origin::Replication;
-        Ok(Some(txn.append(&Append { if_last: options.if_last, may_take_reserved_id, ..append })?))
-    })
+        txn.append(&Append { if_last: options.if_last, may_take_reserved_id, ..append }, budget).map(Some)
+    })?;
+    match appended {
+        Some(Some((first, last))) => reply(first, last),
+        Some(None) => call.reply.null(),
+        None => {}
+    }
+    Ok(())
 }
 
 pub fn add(call: &Call) -> Outcome {
@@ -195,17 +201,13 @@ pub fn add(call: &Call) -> Outcome {
         return Err(Error::arity("xadd"));
     }
     require(id != IdChoice::Exact(Id::MIN), "ERR The ID specified in XADD must be greater than 0-0")?;
-    let appended = with_entry(call, args.0, |fields| {
+    with_entry(call, args.0, |fields| {
         let by_content =
             matches!(options.identity, Some((_, None))).then(|| content_token(fields)).unwrap_or_default();
         let identity = options.identity.map(|(producer, token)| (producer, token.unwrap_or(&by_content)));
-        append(call, &options, Append { id, batches: &[fields.into()], identity, trim, ..Append::default() })
-    })?;
-    match appended {
-        Some((id, _)) => call.reply.id(id),
-        None => call.reply.null(),
-    }
-    Ok(())
+        let request = Append { id, batches: &[fields.into()], identity, trim, ..Append::default() };
+        append(call, &options, request, |id, _| call.reply.id(id))
+    })
 }
 
 pub fn madd(call: &Call) -> Outcome {
@@ -227,14 +229,10 @@ pub fn madd(call: &Call) -> Outcome {
         return Err(format!("ERR the number of VALUES ({values}) must be a positive multiple of the number of FIELDS ({fields})").into());
     }
     let identity = options.identity.and_then(|(producer, token)| Some((producer, token?)));
-    let appended = with_batch(call, names.iter(), args.0.iter(), |batch| {
-        append(call, &options, Append { batches: &[batch], identity, trim, ..Append::default() })
-    })?;
-    match appended {
-        Some((first, last)) => call.reply.ids(&[first, last]),
-        None => call.reply.null(),
-    }
-    Ok(())
+    with_batch(call, names.iter(), args.0.iter(), |batch| {
+        let request = Append { batches: &[batch], identity, trim, ..Append::default() };
+        append(call, &options, request, |first, last| call.reply.ids(&[first, last]))
+    })
 }
 
 pub fn trim(call: &Call) -> Outcome {
@@ -245,12 +243,13 @@ pub fn trim(call: &Call) -> Outcome {
         }
     }
     let trim = options.finish(call, true)?.ok_or(Error::SYNTAX)?;
-    let trimmed = call.write(1, |txn, _| {
+    let trimmed = call.write_with_room(1, |txn, _, budget| {
+        txn.search_for_trim(&trim, 0, budget)?;
         if trim.steps.is_none() {
             call.allow_verbatim();
         }
         Ok(txn.trim(&trim))
     })?;
-    call.reply.count(trimmed);
+    trimmed.into_iter().for_each(|count| call.reply.count(count));
     Ok(())
 }

@@ -3,7 +3,6 @@
 use super::args::{self, Args, IdList};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
-use super::settings::check_cursor;
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::{Assignment, Change, Recount};
 use crate::engine::plan::{Claim, Delivery, Txn, ascending_runs};
@@ -62,7 +61,7 @@ pub fn claim(call: &Call) -> Outcome {
             "ERR too many IDs are out of order for names this long: send them in ascending order",
         )?;
         if let Some(cursor) = last_id.filter(|&id| id > txn.group(name).cursor()) {
-            check_cursor(txn.stream(), name, cursor, false)?;
+            txn.stream().check_cursor(name, cursor, false)?;
             txn.change(name, Change::RaiseCursor { cursor });
         }
         txn.claim(name, &claim, &ids);

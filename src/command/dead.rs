@@ -3,6 +3,7 @@
 use super::args::{self, Args, IdList};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
+use super::server::Search;
 use crate::engine::entry::fields::{Batch, OwnedFields};
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::{Change, Group};
@@ -68,6 +69,13 @@ pub fn move_to(call: &Call) -> Outcome {
         call.args[KEY] != call.args[DESTINATION],
         "ERR the destination must be another stream: use DEAD RETRY for this one",
     )?;
+    let moved = call.search(|| Search { keys: KEY..KEY + 1, wait: None }, || try_move(call, most))?;
+    moved.into_iter().for_each(|count| call.reply.count(count));
+    Ok(())
+}
+
+/// Moves nothing while the destination is still looking for room.
+fn try_move(call: &Call, most: u64) -> Outcome<Option<u64>> {
     let (ids, copies): (Vec<Id>, Vec<OwnedFields>) =
         call.write_group(KEY, Error::no_key_or_group, |txn, name| {
             Ok(txn
@@ -79,16 +87,16 @@ pub fn move_to(call: &Call) -> Outcome {
                 .unzip())
         })?;
     let batches: Vec<Batch> = copies.iter().map(|fields| fields.get().into()).collect();
-    call.write(DESTINATION, |txn, is_missing| {
-        require(!is_missing, "ERR no such key: the destination must be an existing stream")?;
-        if !batches.is_empty() {
-            txn.append(&Append { batches: &batches, ..Append::default() })?;
+    let exists = call.try_with_room(DESTINATION, |txn, is_missing, budget| {
+        if !is_missing && !batches.is_empty() {
+            txn.append(&Append { batches: &batches, ..Append::default() }, budget)?;
         }
-        Ok(())
+        Ok(!is_missing)
     })?;
+    let Some(exists) = exists else { return Ok(None) };
+    require(exists, "ERR no such key: the destination must be an existing stream")?;
     call.write_group(KEY, Error::no_key_or_group, |txn, name| {
         Ok(txn.change(name, Change::DropDead { ids: ids[..].into() }))
     })?;
-    call.reply.count(ids.len() as u64);
-    Ok(())
+    Ok(Some(ids.len() as u64))
 }

@@ -1,21 +1,20 @@
 //! Deleting by ID: `DEL`, `DELEX` and `ACKDEL`.
 
-use smallvec::SmallVec;
-
 use super::add::REFERENCES;
-use super::args::{self, Args, IdList};
+use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome};
 use crate::engine::entry::id::Id;
-use crate::engine::group::{Change, Group};
-use crate::engine::plan::{References, Txn};
+use crate::engine::plan::{Deletion, Deletions, References};
 use crate::engine::stream::effect::Effect;
 
-const NOT_FOUND: i64 = -1;
-const DELETED: i64 = 1;
-const STILL_NEEDED: i64 = 2;
-
-type Results = SmallVec<[i64; 4]>;
+fn code(deletion: Deletion) -> i64 {
+    match deletion {
+        Deletion::NotFound => -1,
+        Deletion::Deleted => 1,
+        Deletion::StillNeeded => 2,
+    }
+}
 
 pub fn del(call: &Call) -> Outcome {
     let deleted = call.write(1, |txn, is_missing| {
@@ -54,14 +53,14 @@ fn reply_for_each(
     call: &Call,
     words: &[&[u8]],
     is_found: bool,
-    repeated: fn(i64) -> i64,
-    settle: impl FnOnce(&[Id]) -> Results,
+    repeated: fn(Deletion) -> Deletion,
+    settle: impl FnOnce(&[Id]) -> Deletions,
 ) -> Outcome {
     let sent = is_found.then(|| args::ids(words)).transpose()?;
     call.allow_verbatim();
     call.reply.array(words.len());
     let Some(sent) = sent else {
-        words.iter().for_each(|_| call.reply.integer(NOT_FOUND));
+        words.iter().for_each(|_| call.reply.integer(code(Deletion::NotFound)));
         return Ok(());
     };
     let mut distinct = sent.clone();
@@ -70,68 +69,24 @@ fn reply_for_each(
     let mut results = settle(&distinct);
     for id in sent {
         let result = &mut results[distinct.partition_point(|&other| other < id)];
-        call.reply.integer(*result);
+        call.reply.integer(code(*result));
         *result = repeated(*result);
     }
     Ok(())
 }
 
-/// Deletes the IDs whose results pass `goes`.
-fn delete(txn: &mut Txn, ids: &[Id], results: &[i64], goes: fn(i64) -> bool, references: References) {
-    let ids: IdList = ids.iter().zip(results).filter(|pair| goes(*pair.1)).map(|pair| *pair.0).collect();
-    if references == References::Delete {
-        let referred = |group: &Group| {
-            let own: Vec<Id> = ids.iter().copied().filter(|&id| group.pending().contains(id)).collect();
-            (!own.is_empty()).then(|| (group.name().to_vec(), own))
-        };
-        for (name, own) in txn.stream().groups().filter_map(referred).collect::<Vec<_>>() {
-            txn.change(&name, Change::Forget { ids: own.into() });
-        }
-    }
-    txn.commit(Effect::Delete { ids: ids[..].into() });
-}
-
 pub fn delex(call: &Call) -> Outcome {
     call.write(1, |txn, is_missing| {
         let (references, words) = parse(Args(&call.args[2..]))?;
-        let repeated = |result| if result == DELETED { NOT_FOUND } else { result };
-        reply_for_each(call, words, !is_missing, repeated, |ids| {
-            let (stream, mut entries) = (txn.stream(), txn.stream().log().cursor());
-            let result = |&id: &Id| match references {
-                References::Acked if stream.needs(id) => STILL_NEEDED,
-                _ if entries.find(id) => DELETED,
-                _ => NOT_FOUND,
-            };
-            let results: Results = ids.iter().map(result).collect();
-            drop(entries);
-            delete(txn, ids, &results, |result| result != STILL_NEEDED, references);
-            results
-        })
+        let repeated = |first| if first == Deletion::Deleted { Deletion::NotFound } else { first };
+        reply_for_each(call, words, !is_missing, repeated, |ids| txn.delete(ids, references))
     })
 }
 
 pub fn ackdel(call: &Call) -> Outcome {
     call.write(1, |txn, _| {
         let (name, (references, words)) = (call.args[2], parse(Args(&call.args[3..]))?);
-        reply_for_each(
-            call,
-            words,
-            txn.stream().group(name).is_some(),
-            |_| NOT_FOUND,
-            |ids| {
-                let pending = txn.group(name).pending();
-                let acked: IdList = ids.iter().copied().filter(|&id| pending.contains(id)).collect();
-                txn.change(name, Change::Ack { ids: acked[..].into() });
-                let mut acked = acked.into_iter().peekable();
-                let result = |id: &Id| match acked.next_if_eq(id) {
-                    None => NOT_FOUND,
-                    Some(_) if references == References::Acked && txn.stream().needs(*id) => STILL_NEEDED,
-                    Some(_) => DELETED,
-                };
-                let results: Results = ids.iter().map(result).collect();
-                delete(txn, ids, &results, |result| result == DELETED, references);
-                results
-            },
-        )
+        let (is_found, repeated) = (txn.stream().group(name).is_some(), |_| Deletion::NotFound);
+        reply_for_each(call, words, is_found, repeated, |ids| txn.ack_and_delete(name, ids, references))
     })
 }

@@ -1,7 +1,7 @@
 //! Error replies, as bytes: they may quote any name a client sent.
 
 use crate::engine::group::BadPolicy;
-use crate::engine::plan::{Refusal, Reservation};
+use crate::engine::plan::{Hazard, Refusal, Reservation};
 
 /// The whole line, starting with its code.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +94,22 @@ impl From<BadPolicy> for Error {
     }
 }
 
+impl From<Hazard> for Error {
+    fn from(hazard: Hazard) -> Error {
+        match hazard {
+            Hazard::CursorAhead(group) => Error::quoting(
+                "ERR the cursor of group '{}' would be above the stream's last ID, and with RETAIN UNACKED or a limit \
+                 new entries would be dropped unread",
+                &[&group],
+            ),
+            Hazard::Undelivered(count) => format!(
+                "ERR with RETAIN UNACKED this would drop {count} entries that no group was given: add FORCE to drop them"
+            )
+            .into(),
+        }
+    }
+}
+
 impl From<Reservation> for Error {
     fn from(Reservation { id, group }: Reservation) -> Error {
         let template = format!(
@@ -106,6 +122,7 @@ impl From<Reservation> for Error {
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Error {
         match refusal {
+            Refusal::Searching => Error::new("TRYAGAIN the stream is still looking for room"),
             Refusal::IdTooSmall => Error::new("ERR The ID specified in XADD is equal or smaller than the target stream top item"),
             Refusal::IdReserved(reservation) => reservation.into(),
             Refusal::IdsExhausted => Error::new("ERR The stream has exhausted the last possible ID, unable to add more items"),

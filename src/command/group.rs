@@ -4,7 +4,6 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::policy;
-use super::settings::check_cursor;
 use crate::engine::group::{Change, Policy};
 use crate::engine::plan::Txn;
 use crate::engine::stream::Stream;
@@ -57,7 +56,7 @@ pub fn create(call: &Call) -> Outcome {
         let stream = txn.stream();
         let cursor = if call.args[4] == b"$" { stream.marks().last_id } else { args::id(call.args[4])? };
         require(stream.group(name).is_none(), "BUSYGROUP Consumer Group name already exists")?;
-        check_cursor(stream, name, cursor, options.force)?;
+        stream.check_cursor(name, cursor, options.force)?;
         let entries_read = options.entries_read(stream);
         call.allow_verbatim();
         if is_missing {
@@ -88,7 +87,7 @@ pub fn setid(call: &Call) -> Outcome {
         let stream = txn.stream();
         let cursor =
             if call.args[4] == b"$" { stream.marks().last_id } else { args::bound(call.args[4], 0)? };
-        check_cursor(stream, name, cursor, options.force)?;
+        stream.check_cursor(name, cursor, options.force)?;
         call.allow_verbatim();
         Ok(txn.change(name, Change::SetCursor { cursor, entries_read: options.entries_read(stream) }))
     })?;

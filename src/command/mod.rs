@@ -20,6 +20,7 @@ mod primary_forms;
 mod range;
 pub(crate) mod read;
 mod reply;
+mod room;
 mod schedule;
 mod search;
 mod server;

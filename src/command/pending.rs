@@ -5,22 +5,31 @@ use super::call::Call;
 use super::error::{Error, Outcome};
 use super::reply::Reply;
 use super::server::Search;
+use crate::engine::base::work::Budget;
 use crate::engine::group::Group;
 use crate::engine::group::pending::Record;
 use crate::engine::plan::Listing;
 
-fn parse_listing<'a>(mut args: Args<'a>) -> Outcome<Listing<'a>> {
+fn parse_listing<'a>(mut args: Args<'a>, budget: Budget) -> Outcome<Listing<'a>> {
     if !(3..=6).contains(&args.len()) {
         return Err(Error::SYNTAX);
     }
     let min_idle_ms = args.option("IDLE").map_or(Ok(0), args::number)?.max(0) as u64;
     let [start, end, count, rest @ ..] = args.0 else { return Err(Error::SYNTAX) };
     let most = args::number(count)?.max(0) as usize;
-    Ok(Listing { min_idle_ms, range: args::interval(start, end)?, most, consumer: rest.first().copied() })
+    Ok(Listing {
+        min_idle_ms,
+        range: args::interval(start, end)?,
+        most,
+        consumer: rest.first().copied(),
+        budget,
+    })
 }
 
 pub fn pending(call: &Call) -> Outcome {
-    let listing = (call.args.len() > 3).then(|| parse_listing(Args(&call.args[3..]))).transpose()?;
+    let listing = (call.args.len() > 3)
+        .then(|| parse_listing(Args(&call.args[3..]), call.server.step()))
+        .transpose()?;
     let step = || {
         call.read_group(1, Error::no_key_or_group, |_, group| {
             let Some(listing) = &listing else {

@@ -19,14 +19,14 @@ pub fn add(call: &Call) -> Outcome {
     };
     require(args.len() % 2 == 0, "ERR every field needs a value")?;
     let ticket = with_entry(call, args.0, |fields| {
-        call.write(KEY, |txn, is_missing| {
+        call.write_with_room(KEY, |txn, is_missing, budget| {
             if is_missing {
                 txn.commit(Effect::Create);
             }
-            Ok(txn.schedule(due, fields)?)
+            txn.schedule(due, fields, budget)
         })
     })?;
-    call.reply.count(ticket);
+    ticket.into_iter().for_each(|ticket| call.reply.count(ticket));
     Ok(())
 }
 

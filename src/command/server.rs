@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::convert::{Conversion, Direction};
 use super::error::{Error, Outcome};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::report::Events;
 use crate::engine::stream::Stream;
@@ -88,6 +89,10 @@ pub trait Server {
 
     /// Blocks the client without a reply, to run the command again later. Says whether the reply is taken care of.
     fn block(&self, wait: &Wait) -> bool;
+    /// How much a search does before it gives way.
+    fn step(&self) -> Budget {
+        Budget::STEP
+    }
     /// Whether the client is one that [`Server::give_way`] could keep waiting.
     fn may_give_way(&self) -> bool {
         false

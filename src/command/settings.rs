@@ -1,4 +1,4 @@
-//! A stream's own settings and marks: `CFGSET`, `CFGGET` and `SETID`, and the rules that keep retention safe.
+//! A stream's own settings and marks: `CFGSET`, `CFGGET` and `SETID`.
 
 use std::ops::RangeInclusive;
 
@@ -7,10 +7,10 @@ use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::server::Origin;
 use crate::engine::entry::id::Id;
+use crate::engine::stream::Marks;
 use crate::engine::stream::dedup::DedupSettings;
 use crate::engine::stream::effect::Effect;
 use crate::engine::stream::retention::Settings;
-use crate::engine::stream::{Marks, Stream};
 
 const RETAIN: [&str; 2] = ["ALL", "UNACKED"];
 const ONFULL: [&str; 2] = ["REJECT", "EVICT"];
@@ -81,12 +81,7 @@ pub fn cfgset(call: &Call) -> Outcome {
         }
         let Configuration { settings, duration_s, max_size, force } =
             parse(Args(&call.args[2..]), *stream.settings())?;
-        check_cursors(stream, &settings, stream.marks().last_id)?;
-        if settings.drops_finished && !stream.settings().drops_finished && !force {
-            check_delivered(
-                stream.lowest_cursor_except(None).map_or(0, |lowest| stream.undelivered(lowest)),
-            )?;
-        }
+        stream.check_settings(&settings, force)?;
         let (old, is_new) = (stream.dedup().settings(), settings != *stream.settings());
         let dedup = DedupSettings {
             duration_s: duration_s.unwrap_or(old.duration_s),
@@ -98,7 +93,7 @@ pub fn cfgset(call: &Call) -> Outcome {
         txn.commit(Effect::ConfigureDedup { settings: dedup });
         if is_new {
             txn.commit(Effect::Configure { settings });
-            txn.enforce_limits(u64::MAX);
+            txn.enforce_limits();
         }
         Ok(())
     })?;
@@ -125,39 +120,6 @@ pub fn cfgget(call: &Call) -> Outcome {
         reply.named_count("idmp-maxsize", dedup.max_size);
         Ok(())
     })
-}
-
-fn cursor_ahead(group: &[u8]) -> Error {
-    let template = "ERR the cursor of group '{}' would be above the stream's last ID, and with RETAIN UNACKED or a limit \
-                    new entries would be dropped unread";
-    Error::quoting(template, &[group])
-}
-
-fn check_cursors(stream: &Stream, settings: &Settings, last_id: Id) -> Outcome {
-    let ahead = stream.groups().find(|group| settings.follows_groups() && group.cursor() > last_id);
-    ahead.map_or(Ok(()), |group| Err(cursor_ahead(group.name())))
-}
-
-fn check_delivered(undelivered: u64) -> Outcome {
-    match undelivered {
-        0 => Ok(()),
-        _ => Err(format!("ERR with RETAIN UNACKED this would drop {undelivered} entries that no group was given: add FORCE to drop them").into()),
-    }
-}
-
-/// Checks that a group, new or not, may have its cursor at `cursor`.
-pub(super) fn check_cursor(stream: &Stream, name: &[u8], cursor: Id, force: bool) -> Outcome {
-    if stream.settings().follows_groups() && cursor > stream.marks().last_id {
-        return Err(cursor_ahead(name));
-    }
-    if !stream.settings().drops_finished || force {
-        return Ok(());
-    }
-    let lowest = stream.lowest_cursor_except(Some(name)).map_or(cursor, |others| others.min(cursor));
-    let held =
-        stream.group(name).into_iter().flat_map(|group| group.held_ids()).take_while(|&id| id <= lowest);
-    let is_needed_elsewhere = |id| stream.groups().any(|group| group.name() != name && group.needs(id));
-    check_delivered(stream.undelivered(lowest) + held.filter(|&id| !is_needed_elsewhere(id)).count() as u64)
 }
 
 pub fn setid(call: &Call) -> Outcome {
@@ -192,7 +154,7 @@ pub fn setid(call: &Call) -> Outcome {
             covers_length,
             "ERR The entries_added specified in XSETID is smaller than the target stream length",
         )?;
-        check_cursors(stream, stream.settings(), last_id)?;
+        stream.check_last_id(last_id)?;
         // An AOF or a primary of release 0.1.0 can hold such a command, and what follows it depends on it.
         if let Some(reservation) =
             stream.reservation_above(last_id).filter(|_| call.server.origin() == Origin::Client)

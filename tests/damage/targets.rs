@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use xstreams::engine::base::work::Budget;
 use xstreams::engine::codec::{Packed, Unpacked};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
@@ -69,7 +70,7 @@ pub fn commands(input: &[u8]) -> bool {
     let (mut pair, mut is_accepted) = (Pair::new(seeds::stream(*start)), true);
     for line in script.split(|&byte| byte == b'\n') {
         let before = pair.primary.digests();
-        if !seeds::step(&mut pair.primary, &seeds::words(line)) {
+        if !pair.step(&seeds::words(line)) {
             let line = line.escape_ascii();
             assert_eq!(pair.primary.digests(), before, "{line} failed, but changed something");
             is_accepted = false;
@@ -105,7 +106,7 @@ fn tour(stream: Stream) {
                 b"2-0" => last.as_bytes(),
                 _ => word,
             };
-            seeds::step(&mut pair.primary, &words.iter().map(fill).collect::<Vec<_>>());
+            pair.step(&words.iter().map(fill).collect::<Vec<_>>());
         }
         if number % 24 == 23 {
             pair.assert_agree();
@@ -122,16 +123,26 @@ struct Pair {
 
 impl Pair {
     fn new(stream: Option<Stream>) -> Pair {
-        let pair = Pair { primary: Sandbox::new(NOW), replica: Sandbox::new(NOW) };
+        let mut pair = Pair { primary: Sandbox::new(NOW), replica: Sandbox::new(NOW) };
         if let Some(stream) = stream {
             pair.replica.put(KEY, reloaded(&stream, Trust::Checksummed));
             pair.primary.put(KEY, stream);
         }
+        pair.primary.step = Some(Budget::new(3, 300));
+        pair.primary.assert_sound();
         pair
+    }
+
+    fn step(&mut self, words: &[&[u8]]) -> bool {
+        let is_accepted = seeds::step(&mut self.primary, words);
+        self.primary.assert_sound();
+        is_accepted
     }
 
     fn assert_agree(&self) {
         self.primary.take_shipments().iter().for_each(|shipment| self.replica.receive(shipment, true));
+        self.primary.assert_sound();
+        self.replica.assert_sound();
         let digests = self.primary.digests();
         assert_eq!(self.replica.digests(), digests, "the replica agrees");
         self.replica.reload(Trust::None);

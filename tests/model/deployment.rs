@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use xstreams::engine::base::work::Budget;
 use xstreams::engine::codec::Packer;
 use xstreams::engine::log::{Job, Trust, Urgency, cache};
 
@@ -48,10 +49,24 @@ impl<'a> Deployment<'a> {
     }
 
     pub fn write(&mut self, line: &str) -> Reply {
+        self.nodes[0].sandbox.step = self.any_step(line);
         let reply = self.primary().line(line);
+        self.primary().steps.take();
         self.note(format!("{line:.200} => {:.200}", reply.to_string()));
         self.ship();
         reply
+    }
+
+    /// No result may depend on how often a search gives way, but for a read of several streams. That searches each before
+    /// it serves any, and holds or buries what it meets.
+    fn any_step(&self, line: &str) -> Option<Budget> {
+        let small = Budget::new(self.dice.size(20), self.dice.size(5000));
+        let streams = line.split_once(" STREAMS ").map_or("", |parts| parts.1);
+        match streams.split_whitespace().collect::<Vec<_>>()[..] {
+            [key, again, _, _] if key == again => None,
+            [_, _, _, _] => self.dice.among([None, Some(Budget::UNLIMITED)]),
+            _ => self.dice.among([None, Some(Budget::STEP), Some(small)]),
+        }
     }
 
     /// Lets the timer do all that is due.
@@ -71,6 +86,7 @@ impl<'a> Deployment<'a> {
         let shipments = self.primary().take_shipments();
         assert_eq!(self.primary().take_events().is_empty(), shipments.is_empty());
         shipments.iter().for_each(|shipment| self.nodes[1].sandbox.receive(shipment, self.dice.one_in(2)));
+        self.nodes.iter().for_each(|node| node.sandbox.assert_sound());
         !shipments.is_empty()
     }
 

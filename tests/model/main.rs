@@ -12,3 +12,4 @@ mod naive;
 mod pending;
 mod simulation;
 mod stories;
+mod work;

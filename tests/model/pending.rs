@@ -1,7 +1,8 @@
 //! The packed pending list against a map.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use xstreams::engine::base::work::Budget;
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::group::pending::{Pending, Queue, Record, Slot};
 
@@ -26,11 +27,17 @@ fn the_pending_list_matches_a_map() {
             pair.change();
             pair.compare_listings();
             pair.compare_queue(dice.among(Queue::ALL));
+            assert_eq!(pair.pending.check(is_refused), Ok(()));
         }
         assert!(pair.pending.from(Id::MIN).eq(pair.records.values().copied()));
         pair.remove(&pair.records.keys().copied().collect::<Vec<_>>());
         assert_eq!((pair.pending.len(), pair.pending.page_count()), (0, 0));
     });
+}
+
+/// By searches of the idle queue, as records without entries are.
+fn is_refused(id: Id) -> bool {
+    id.seq % 3 == 1
 }
 
 impl Pair<'_> {
@@ -81,7 +88,7 @@ impl Pair<'_> {
     fn change(&mut self) {
         let (dice, record) = (self.dice, self.any_record());
         let mut some = dice.some(self.records.keys().copied(), 700);
-        match dice.roll(0..=19) {
+        match dice.roll(0..=22) {
             0..=5 => self.batches().into_iter().for_each(|record| self.put(record)),
             6 => {
                 let records = self.batches();
@@ -102,6 +109,26 @@ impl Pair<'_> {
                 let ids: Vec<Id> = self.batches().iter().map(|record| record.id).collect();
                 some.sort();
                 self.put_each(&dice.among([ids.clone(), [some, ids].concat()]), record);
+            }
+            16 => {
+                let between = some.iter().map(|id| Id::new(id.ms, id.seq + 1));
+                let ids: BTreeSet<Id> = between.chain(self.batches().iter().map(|it| it.id)).collect();
+                let fresh = ids.into_iter().filter(|id| !self.records.contains_key(id));
+                let records: Vec<Record> = fresh.map(|id| Record { id, owner: None, ..record }).collect();
+                self.pending.add_released(records.iter().copied());
+                self.records.extend(records.iter().map(|record| (record.id, *record)));
+            }
+            17 => {
+                let edit = |it: &mut Record| (it.due, it.is_waiting) = (record.due, !it.is_waiting);
+                self.pending.edit_all(edit);
+                self.records.values_mut().for_each(edit);
+            }
+            18 => {
+                let owner = self.any_owner();
+                self.pending.release_owned(owner, |it| it.due = record.due);
+                for it in self.records.values_mut().filter(|it| it.owner == Some(owner)) {
+                    (it.owner, it.due) = (None, record.due);
+                }
             }
             _ => self.remove(&[some, vec![self.any_id()]].concat()),
         }
@@ -152,13 +179,17 @@ impl Pair<'_> {
     fn compare_queue(&self, queue: Queue) {
         let (time, most) = (self.dice.roll(900..=self.now + 300), self.dice.size(300));
         let limit = if matches!(queue, Queue::Idle) { Queue::idle_key(time) } else { time };
+        let accepts = |record: &Record| !matches!(queue, Queue::Idle) || !is_refused(record.id);
         let mut within: Vec<Record> =
-            self.records.values().copied().filter(|it| it.key(queue) <= limit).collect();
+            self.records.values().copied().filter(|it| it.key(queue) <= limit && accepts(it)).collect();
         within.sort_by_key(|record| record.key(queue));
         assert!(within.first().is_none_or(|first| self.pending.floor(queue) <= first.key(queue)));
-        let accepts = |record: &Record| record.id.seq % 3 != 1;
-        let expected: Vec<Record> = within.iter().copied().filter(accepts).take(most as usize).collect();
-        assert_eq!(self.pending.first_in(queue, limit, most, accepts), expected);
+        let expected: Vec<Record> = within.iter().copied().take(most as usize).collect();
+        let step = || self.pending.first_in(queue, limit, most, &mut Budget::new(1, 5000), accepts);
+        assert_eq!(
+            std::iter::repeat_with(step).take(self.pending.page_count() + 1).flatten().next(),
+            Some(expected)
+        );
         assert!(!within.is_empty() || self.pending.floor(queue) > limit);
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use xstreams::command::{self, Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Shape, table};
+use xstreams::engine::base::work::{self, Budget, Work};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
 use xstreams::engine::record::snapshot::Loader;
@@ -35,6 +36,10 @@ pub struct Sandbox {
     pub trim_step: u64,
     /// The key, group and consumer of each reader that is to count as blocked.
     pub blocked: Vec<[Bytes; 3]>,
+    /// What a client's search does before it gives way. With none, clients are as in `MULTI`.
+    pub step: Option<Budget>,
+    /// The work of each step that ended by giving way.
+    pub steps: RefCell<Vec<Work>>,
     streams: RefCell<BTreeMap<Bytes, Rc<RefCell<Stream>>>>,
     outbox: RefCell<Vec<Shipment>>,
     announced: RefCell<Vec<(Bytes, Events)>>,
@@ -114,6 +119,13 @@ impl Sandbox {
 
     pub fn digests(&self) -> BTreeMap<Bytes, u128> {
         self.streams.borrow().iter().map(|(key, stream)| (key.clone(), stream.borrow().digest())).collect()
+    }
+
+    /// Every count and index follows from the logical state.
+    pub fn assert_sound(&self) {
+        for (key, stream) in &*self.streams.borrow() {
+            assert_eq!(stream.borrow().check(), Ok(()), "in '{}'", key.escape_ascii());
+        }
     }
 
     /// Replaces every stream by what saving and loading it gives.
@@ -220,6 +232,24 @@ impl command::Server for Session<'_> {
     }
 
     fn block(&self, _: &command::Wait) -> bool {
+        false
+    }
+
+    fn step(&self) -> Budget {
+        self.sandbox.step.unwrap_or(Budget::STEP)
+    }
+
+    fn may_give_way(&self) -> bool {
+        self.sandbox.step.is_some() && self.origin == Origin::Client
+    }
+
+    /// Nobody else is waiting, so the next step follows at once.
+    fn give_way(&self, _: &command::Search) -> bool {
+        if self.may_give_way() {
+            let steps = &mut *self.sandbox.steps.borrow_mut();
+            steps.push(work::take());
+            assert!(steps.len() < 1_000_000, "a search makes no progress");
+        }
         false
     }
 

@@ -57,7 +57,7 @@ impl GroupRead<'_> {
         let served = self.call.write(key, |txn, _| {
             let position = self.check(txn, key)?;
             self.acknowledge(txn)?;
-            Ok(self.serve(txn, &mut streams, key, position, Budget::STEP))
+            Ok(self.serve(txn, &mut streams, key, position, self.call.server.step()))
         })?;
         Ok(served.map(|()| streams.finish()))
     }
@@ -101,7 +101,7 @@ impl GroupRead<'_> {
 
     /// Takes one step, and says whether it was the last.
     fn search(&self, txn: &mut Txn, key: usize, position: Position) -> bool {
-        let (streams, budget) = (Streams::new(self.call.reply, self.request), Budget::STEP);
+        let (streams, budget) = (Streams::new(self.call.reply, self.request), self.call.server.step());
         self.call.with_bookmark(key, |bookmark| match position {
             Position::After(after) => {
                 txn.search_history(self.to, history_read(&streams, after, budget), bookmark)

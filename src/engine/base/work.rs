@@ -23,14 +23,18 @@ impl Budget {
         self.items
     }
 
+    pub fn is_limited(self) -> bool {
+        self.items < u64::MAX / 2
+    }
+
     /// A loop checks this before each item, so it always does one, however large.
     pub fn is_spent(self) -> bool {
         self.items == 0 || self.bytes == 0
     }
 
-    /// For a record or an ID that is only looked at, which takes far less than changing one.
-    pub fn glance(&mut self) {
-        self.spend(0, 32);
+    /// For records or IDs that are only looked at, which takes far less than changing them.
+    pub fn glance(&mut self, count: usize) {
+        self.spend(0, 32 * count as u64);
     }
 
     /// For an item of the reply. A command's time may follow its reply, so its search may go that much further.

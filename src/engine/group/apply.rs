@@ -52,13 +52,13 @@ impl Group {
                 1
             }
             Change::Ack { ref ids } => {
-                let acked = self.settle(ids, view.report);
+                let acked = self.letting_go(ids, entries, |group| group.settle(ids, view.report));
                 self.counters.acked = self.counters.acked.saturating_add(acked);
                 acked
             }
-            Change::Forget { ref ids } => {
-                count(ids, |id| !self.is_revived(id) && self.settle(&[id], view.report) > 0)
-            }
+            Change::Forget { ref ids } => self.letting_go(ids, entries, |group| {
+                count(ids, |id| !group.is_revived(id) && group.settle(&[id], view.report) > 0)
+            }),
             Change::Fail { ref fates } => count_fated(fates, |id, fate| {
                 self.leased(id).map(|it| self.fail(it, fate, entries, view.report)).is_some()
             }),
@@ -69,17 +69,20 @@ impl Group {
                 })
             }
             Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
-            Change::Revive { at, ref ids } => count(ids, |id| self.revive(id, at)),
-            Change::DropDead { ref ids } => count(ids, |id| self.recovery.edit().take_dead(id).is_some()),
+            Change::Revive { at, ref ids } => self.revive(ids, at),
+            Change::DropDead { ref ids } => {
+                self.letting_go(ids, entries, |group| group.recovery.edit().dead.take(ids).len() as u64)
+            }
             Change::SetCursor { cursor, entries_read } => {
-                let held: Vec<Id> = self.held_ids().collect();
-                held.into_iter().for_each(|id| _ = self.unhold(id));
+                self.unhold_all(&self.held_ids().collect::<Vec<_>>());
                 (self.cursor, self.entries_read) = (cursor, entries_read);
+                self.recount_ahead(entries);
                 view.report.events.insert(Event::CursorSet);
                 1
             }
             Change::RaiseCursor { cursor } => {
                 let rises = cursor > self.cursor;
+                self.ahead.skipped -= self.count_skipped(Id::MIN..=cursor, entries);
                 self.cursor = self.cursor.max(cursor);
                 rises.into()
             }
@@ -144,8 +147,9 @@ impl Group {
         self.recovery.edited_mut()?.order.as_mut()
     }
 
-    pub(super) fn unhold(&mut self, id: Id) -> bool {
-        self.order_mut().is_some_and(|order| order.unhold(id))
+    /// Takes IDs that are held, in order.
+    pub(super) fn unhold_all(&mut self, ids: &[Id]) {
+        self.order_mut().into_iter().for_each(|order| order.unhold_all(ids));
     }
 
     fn set_policy(&mut self, policy: &Policy, at: u64, entries: &mut Cursor) {
@@ -154,15 +158,14 @@ impl Group {
             self.recovery.edit().order = policy.order_by.as_ref().map(|_| Order::default());
         }
         if policy.has_lease() && !old.has_lease() {
-            let records: Vec<Record> = self.pending.from(Id::MIN).collect();
-            for record in records {
-                let is_waiting = record.owner.is_none();
-                self.put(Record {
-                    is_waiting,
-                    due: if is_waiting { time::after(at, 0) } else { self.lease_end(at) },
-                    ..record
-                });
-            }
+            let (released_due, lease_end) = (time::after(at, 0), self.lease_end(at));
+            self.pending.edit_all(|record| {
+                record.is_waiting = record.owner.is_none();
+                record.due = if record.is_waiting { released_due } else { lease_end };
+            });
+        }
+        if policy.has_lease() != old.has_lease() {
+            self.recount_ahead(entries);
         }
         if policy.has_pending_limit() != old.has_pending_limit() {
             self.relist_bodiless(entries);

@@ -81,6 +81,15 @@ impl BoundsTree {
         }
     }
 
+    /// Whether it is the tree of these groups. A deadline may be too early.
+    pub fn holds(&self, groups: impl ExactSizeIterator<Item = Bounds>) -> bool {
+        let exact = BoundsTree::new(groups);
+        let agrees = |(kept, exact): (&Bounds, &Bounds)| {
+            *kept == Bounds { deadline: kept.deadline.min(exact.deadline), ..*exact }
+        };
+        self.0.len() == exact.0.len() && self.0.iter().zip(&exact.0).all(agrees)
+    }
+
     pub fn heap_size(&self) -> usize {
         allocated(size_of_val(&*self.0))
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use crate::engine::base::memory;
+use crate::engine::base::{memory, work};
 use crate::engine::group::pending::Slot;
+use crate::engine::wire::{Corrupt, ensure};
 
 #[derive(Clone, Debug)]
 pub struct Consumer {
@@ -43,7 +44,7 @@ impl Consumers {
 
     /// In order of name.
     pub fn iter(&self) -> impl Iterator<Item = (Slot, &Consumer)> {
-        self.by_name.values().map(|&slot| (slot, self.get(slot)))
+        self.by_name.values().inspect(|_| work::count(1, 0)).map(|&slot| (slot, self.get(slot)))
     }
 
     pub fn heap_size(&self) -> usize {
@@ -87,6 +88,7 @@ impl Consumers {
     }
 
     pub(super) fn watch_from(&mut self, slot: Slot, time: u64) {
+        work::count(1, 0);
         self.unwatch(slot);
         self.get_mut(slot).watched_from = Some(time);
         self.watched.insert((time, slot));
@@ -105,6 +107,18 @@ impl Consumers {
 
     pub(super) fn longest_watched(&self) -> Option<(u64, Slot)> {
         self.watched.first().copied()
+    }
+
+    pub(super) fn check(&self, must_be_watched: impl Fn(Slot) -> bool) -> Result<(), Corrupt> {
+        let all = || self.slots.iter().map(|(slot, consumer)| (slot as Slot, consumer));
+        let is_listed = all().all(|(slot, consumer)| self.find(&consumer.name) == Some(slot));
+        ensure(is_listed && self.by_name.len() == self.count(), "the consumers' names are wrong")?;
+        let watched = all().filter_map(|(slot, consumer)| Some((consumer.watched_from?, slot)));
+        ensure(BTreeSet::from_iter(watched) == self.watched, "the watched consumers are wrong")?;
+        let is_missed = |(slot, it): (Slot, &Consumer)| it.watched_from.is_none() && must_be_watched(slot);
+        ensure(!all().any(is_missed), "an idle consumer would never expire")?;
+        let name_bytes: usize = all().map(|(_, consumer)| Self::name_size(&consumer.name)).sum();
+        ensure(name_bytes == self.name_bytes, "the size of the consumers' names is wrong")
     }
 
     fn name_size(name: &[u8]) -> usize {

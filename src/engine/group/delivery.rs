@@ -76,7 +76,9 @@ impl Group {
                 self.entries_read = self.entries_read_at(id, std::mem::take(&mut is_first_entry), view);
                 self.cursor = id;
                 // No plan takes up an entry twice, but a client's record could.
-                if passage == Passage::Skip || (id <= skips_through && self.skips(id)) {
+                let is_known = id <= skips_through && self.skips(id);
+                if passage == Passage::Skip || is_known {
+                    self.ahead.skipped -= u64::from(is_known);
                     if view.report.wants_finished && !self.needs(id) {
                         view.report.finish(&[id]);
                     }
@@ -133,6 +135,7 @@ impl Group {
     ) -> Option<Record> {
         self.pending.get(id).or_else(|| {
             (force && self.may_force(id, entries)).then_some(())?;
+            self.note_taken_up(id, entries);
             Some(Record { id, deliveries, lane: self.take_turn(entries), ..Record::default() })
         })
     }

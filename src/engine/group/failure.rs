@@ -1,22 +1,29 @@
-//! What happens when a delivery fails, an entry is deleted from under a group, or a consumer goes quiet.
+//! What happens when a delivery fails, a dead letter is retried, or a consumer goes.
 
 use std::sync::Arc;
 
 use super::change::{Fate, Recount, Release};
+use super::recovery::Recovery;
 use super::{DeadLetter, Group};
 use crate::engine::base::time;
+use crate::engine::base::work::{self, Budget};
+use crate::engine::entry::fields::OwnedFields;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::{Queue, Record, Slot};
-use crate::engine::log::{Cursor, Log};
+use crate::engine::log::Cursor;
 use crate::engine::report::{Event, Report};
 
+/// Up to this many are quicker to store one by one than to merge into the pending list.
+const FEW_LETTERS: usize = 4;
+
 impl Group {
-    /// Up to `most` deliveries whose leases have ended, the earliest first.
-    pub(in crate::engine) fn expired(&self, now: u64, most: u64) -> Vec<Record> {
+    /// As many deliveries whose leases have ended as the budget has items, the earliest first. It may run out before
+    /// any is found.
+    pub(in crate::engine) fn expired(&self, now: u64, budget: &mut Budget) -> Vec<Record> {
         if !self.policy().has_lease() {
             return Vec::new();
         }
-        self.pending.first_in(Queue::Leased, now, most, |_| true)
+        self.pending.first_in(Queue::Leased, now, budget.items(), budget, |_| true).unwrap_or_default()
     }
 
     /// Looks at the consumer that has been quiet longest. Returns nothing if its time is not up, or else its name if
@@ -50,9 +57,13 @@ impl Group {
             }
             Fate::Retry { .. } => {}
             Fate::Die { at, reason } => {
-                if let Some(fields) = self.body(id, entries).map(Into::into) {
+                if let Some(fields) = self.body(id, entries).map(OwnedFields::from) {
+                    work::count(0, fields.heap_size());
                     let reason = self.recovery.reason_for(id, reason);
-                    self.recovery.edit().add_dead(id, DeadLetter { fields, deliveries, died_at: at, reason });
+                    self.recovery
+                        .edit()
+                        .dead
+                        .insert(id, DeadLetter { fields, deliveries, died_at: at, reason });
                     report.events.insert(Event::Died);
                 }
             }
@@ -111,87 +122,46 @@ impl Group {
 
     /// Hands a departing consumer's entries to the others. Those already waiting keep their backoff.
     pub(super) fn release_all(&mut self, slot: Slot, at: u64, entries: &mut Cursor, report: &mut Report) {
-        let records: Vec<Record> = self.pending.owned_from(slot, Id::MIN).collect();
-        for record in records {
-            let due = if record.is_waiting { record.due.max(at) } else { at };
-            self.fail(Record { owner: None, ..record }, Fate::Retry { due }, entries, report);
-        }
+        let (revived, mut gone) = (&self.recovery.revived, Vec::new());
+        self.pending.release_owned(slot, |record| {
+            record.due = time::after(if record.is_waiting { record.due.max(at) } else { at }, 0);
+            record.is_waiting = true;
+            if !entries.find(record.id) && !revived.contains_key(&record.id) {
+                gone.push(record.id);
+            }
+        });
+        self.settle(&gone, report);
     }
 
-    pub(super) fn revive(&mut self, id: Id, at: u64) -> bool {
-        if !self.policy().has_lease() || !self.dead().contains_key(&id) {
-            return false;
+    /// Returns how many of the IDs were dead.
+    pub(super) fn revive(&mut self, ids: &[Id], at: u64) -> u64 {
+        if !self.policy().has_lease() {
+            return 0;
         }
+        let mut letters = self.recovery.edit().dead.take(ids);
+        let count = letters.len() as u64;
         // Without a lease in between, `>` or FORCE may have handed out the same entry again.
-        let is_in_flight = self.pending.contains(id) || self.is_held(id);
-        let recovery = self.recovery.edit();
-        let Some(DeadLetter { fields, .. }) = recovery.take_dead(id).filter(|_| !is_in_flight) else {
-            return true;
-        };
-        let mut lane = None;
-        let value = recovery.policy.order_by.as_ref().and_then(|field| fields.get().value(field));
-        if let Some((order, value)) = recovery.order.as_mut().zip(value) {
-            lane = order.take(value);
+        let is_in_flight = |&id: &Id| self.pending.contains(id) || self.is_held(id);
+        if self.first_unsettled().is_some() {
+            letters.take(&letters.keys().copied().filter(is_in_flight).collect::<Vec<_>>());
+        }
+        let Recovery { policy, order, revived, .. } = self.recovery.edit();
+        let fresh =
+            Record { is_waiting: true, delivered_at: at, due: time::after(at, 0), ..Record::default() };
+        let records = letters.iter().filter_map(|(&id, letter)| {
+            let value = policy.order_by.as_ref().and_then(|field| letter.fields.get().value(field));
+            let Some((order, value)) = order.as_mut().zip(value) else { return Some(Record { id, ..fresh }) };
+            let lane = order.take(value);
             if lane.is_none() {
                 order.hold(id, Some(value));
             }
+            lane.map(|_| Record { id, lane, ..fresh })
+        });
+        match letters.len() {
+            ..=FEW_LETTERS => records.for_each(|record| _ = self.pending.put(record)),
+            _ => self.pending.add_released(records),
         }
-        recovery.add_revived(id, fields);
-        if !self.is_held(id) {
-            self.put(Record {
-                id,
-                is_waiting: true,
-                delivered_at: at,
-                due: time::after(at, 0),
-                lane,
-                ..Record::default()
-            });
-        }
-        true
-    }
-
-    /// Lets go of entries that are leaving the log, if nothing but a later delivery was to come of them. A running
-    /// delivery keeps its record, and gives up its room.
-    pub(in crate::engine) fn entries_deleted(&mut self, ids: &[Id], report: &mut Report) {
-        if !self.policy().has_lease() && !self.policy().has_pending_limit() {
-            return;
-        }
-        for &id in ids {
-            if self.is_revived(id) || self.unhold(id) {
-                continue;
-            }
-            match self.pending.get(id) {
-                Some(record) if record.is_waiting => _ = self.settle(&[id], report),
-                Some(record) if record.is_busy() => self.note_bodiless(id),
-                _ => {}
-            }
-        }
-    }
-
-    /// Accounts for a trim of the log's oldest `count` entries, the last of which is `through`, before it happens.
-    pub(in crate::engine) fn entries_trimmed(
-        &mut self,
-        log: &Log,
-        count: u64,
-        through: Id,
-        report: &mut Report,
-    ) {
-        let (Some(floor), mut entries) = (log.first_id(), log.cursor()) else { return };
-        let pending = self.pending.from(floor).map(|record| record.id).take_while(|&id| id <= through);
-        let held = self.recovery.order.iter().flat_map(|order| order.held(..=through)).map(|held| held.0);
-        let unsettled: Vec<Id> =
-            pending.chain(held).filter(|&id| !self.is_revived(id) && entries.find(id)).collect();
-        let unread = if self.cursor < through { count - log.count_through(self.cursor) } else { 0 };
-        let lost = unread + unsettled.iter().filter(|&&id| id <= self.cursor).count() as u64;
-        self.counters.lost = self.counters.lost.saturating_add(lost);
-        self.entries_deleted(&unsettled, report);
-    }
-
-    /// Drops the pending records up to `through` whose entries are not in the log. Says whether there were any.
-    pub(in crate::engine) fn forget_through(&mut self, through: Id, log: &Log, report: &mut Report) -> bool {
-        let (ids, mut entries) = (self.pending.from(Id::MIN).map(|record| record.id), log.cursor());
-        let gone: Vec<Id> =
-            ids.take_while(|&id| id <= through).filter(|&id| !self.has_body(id, &mut entries)).collect();
-        self.settle(&gone, report) > 0
+        revived.absorb(letters);
+        count
     }
 }

@@ -1,16 +1,20 @@
 //! A consumer group: its cursor, consumers and pending list, and what can be asked of them.
 
+mod ahead;
 mod apply;
 pub(in crate::engine) mod bounds;
 mod change;
+mod check;
 mod consumers;
 mod delivery;
 mod failure;
+mod letters;
 mod order;
 pub mod pending;
 mod policy;
 mod recovery;
 mod redelivery;
+mod removal;
 mod room;
 pub(in crate::engine) mod set;
 mod stored;
@@ -19,13 +23,14 @@ use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
 
+use self::ahead::Ahead;
 pub(in crate::engine) use self::apply::StreamView;
 pub use self::change::{
     Assignment, Change, Fate, Fated, Fates, Passage, Recount, Release, Run, Runs, extend_runs, fates,
 };
 pub use self::consumers::{Consumer, Consumers};
+pub use self::letters::DeadLetter;
 pub use self::policy::{BadPolicy, Policy};
-pub use self::recovery::DeadLetter;
 use self::recovery::Recovery;
 pub use self::redelivery::Verdict;
 pub use self::stored::{RECORDS_PER_PART, Stored, StoredConsumer, StoredRecord};
@@ -35,7 +40,7 @@ use crate::engine::base::time::{self, NEVER};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::{Pending, Queue};
-use crate::engine::log::{Cursor, Log};
+use crate::engine::log::Cursor;
 use crate::engine::wire::format::format_struct;
 
 format_struct! {
@@ -62,12 +67,23 @@ pub struct Group {
     consumers: Consumers,
     pending: Pending,
     recovery: Lazy<Recovery>,
+    ahead: Ahead,
 }
 
 impl Group {
     pub(in crate::engine) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
-        let (counters, consumers, pending, recovery) = Default::default();
-        Group { name: name.into(), cursor, entries_read, counters, releases: 0, consumers, pending, recovery }
+        let (counters, consumers, pending, recovery, ahead) = Default::default();
+        Group {
+            name: name.into(),
+            cursor,
+            entries_read,
+            counters,
+            releases: 0,
+            consumers,
+            pending,
+            recovery,
+            ahead,
+        }
     }
 
     pub fn name(&self) -> &[u8] {
@@ -134,7 +150,7 @@ impl Group {
     }
 
     pub(in crate::engine) fn copy_bytes(&self) -> u64 {
-        self.recovery.copy_bytes
+        self.recovery.edited().map_or(0, |it| it.dead.bytes() + it.revived.bytes())
     }
 
     pub(in crate::engine) fn heap_size(&self) -> usize {
@@ -172,87 +188,12 @@ impl Group {
         self.is_revived(id) || log.find(id)
     }
 
-    /// No lower ID has a body. A trim can leave any number of pending records below it.
-    fn first_readable(&self, log: &Log) -> Id {
-        self.recovery.revived.keys().next().copied().into_iter().chain(log.floor()).min().unwrap_or(Id::MAX)
-    }
-
     #[inline]
     pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
         match self.recovery.edited().and_then(|recovery| recovery.revived.get(&id)) {
-            Some(copy) => Some(copy.get()),
+            Some(copy) => Some(copy.fields.get()),
             None => log.find(id).then(|| log.fields()),
         }
-    }
-
-    /// How many entries the group has yet to be given.
-    pub fn lag(&self, log: &Log) -> u64 {
-        let mut lag = log.len() - log.count_through(self.cursor) + self.held_count();
-        if let Some(ahead) = self.cursor.next().filter(|_| self.policy().has_lease()) {
-            let pending = self.pending.from(ahead).map(|record| record.id);
-            let held = self.recovery.order.iter().flat_map(|order| order.held(ahead..)).map(|held| held.0);
-            // An entry that died before the group's lease was taken away can have been delivered again.
-            let dead = self.dead().range(ahead..).map(|dead| *dead.0);
-            let dead = dead.filter(|&id| !self.pending.contains(id) && !self.is_held(id));
-            let mut entries = log.cursor();
-            lag =
-                lag.saturating_sub(
-                    pending.chain(held).chain(dead).filter(|&id| entries.find(id)).count() as u64
-                );
-        }
-        lag
-    }
-
-    /// The oldest entry that the group has yet to be given.
-    pub fn first_unread(&self, log: &Log) -> Option<Id> {
-        let mut entries = log.cursor();
-        let mut ahead = std::iter::successors(entries.seek_after(self.cursor), |_| entries.advance());
-        self.held_ids().next().into_iter().chain(ahead.find(|&id| !self.skips(id))).min()
-    }
-
-    /// The earliest time at which `>` may have something to do, given nothing else changes.
-    pub fn ready_at(&self, log: &Log, claim_idle_ms: Option<u64>, now: u64) -> u64 {
-        if self.policy().is_paused {
-            return NEVER;
-        }
-        let has_turns = self.ready_ids().next().is_some();
-        if self.room() > 0
-            && (has_turns || (self.policy().may_advance(self.held_count()) && log.goes_past(self.cursor)))
-        {
-            return now;
-        }
-        let retry_at = if self.policy().has_lease() {
-            self.first_time(Id::MIN, Queue::Waiting, now, |_| true)
-        } else {
-            NEVER
-        };
-        retry_at.min(claim_idle_ms.map_or(NEVER, |idle_ms| self.claimable_at(log, idle_ms, now)))
-    }
-
-    fn claimable_at(&self, log: &Log, idle_ms: u64, now: u64) -> u64 {
-        let Some(idle_since) = now.checked_sub(idle_ms) else { return NEVER };
-        let (limit, mut entries) = (Queue::idle_key(idle_since), log.cursor());
-        match self
-            .first_time(self.first_readable(log), Queue::Idle, limit, |id| self.has_body(id, &mut entries))
-        {
-            key if key <= limit => now,
-            NEVER => NEVER,
-            key => time::after(Queue::idle_since(key), idle_ms),
-        }
-    }
-
-    /// `limit` if the queue has an acceptable record up to it; otherwise a later key before which none will turn up.
-    fn first_time(&self, start: Id, queue: Queue, limit: u64, mut accept: impl FnMut(Id) -> bool) -> u64 {
-        /// Records without an entry head the queue for good, and hide when the next real one is due.
-        const RECHECK_MS: u64 = 100;
-        if self.pending.floor(queue) <= limit
-            && !self.pending.first_from(start, queue, limit, 1, |record| accept(record.id)).is_empty()
-        {
-            return limit;
-        }
-        Some(self.pending.floor(queue))
-            .filter(|&floor| floor > limit)
-            .unwrap_or(limit.saturating_add(RECHECK_MS))
     }
 
     /// A time before which no lease ends and no consumer expires.

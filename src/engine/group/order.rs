@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use crate::engine::base::memory;
+use crate::engine::base::{memory, work};
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Slot;
+use crate::engine::wire::{Corrupt, ensure};
 
 /// Exists only while it is taken or has entries waiting.
 #[derive(Clone, Debug)]
@@ -41,7 +42,10 @@ impl Order {
 
     /// Held entries with their values.
     pub fn held(&self, range: impl RangeBounds<Id>) -> impl Iterator<Item = (Id, Option<&[u8]>)> {
-        self.held.range(range).map(|(&id, &lane)| (id, lane.map(|lane| self.value(lane))))
+        self.held
+            .range(range)
+            .inspect(|_| work::count(1, 0))
+            .map(|(&id, &lane)| (id, lane.map(|lane| self.value(lane))))
     }
 
     pub fn ready(&self) -> impl Iterator<Item = Id> {
@@ -91,9 +95,52 @@ impl Order {
         self.change(lane, |lane| lane.is_taken = false);
     }
 
-    /// Says whether the entry was held.
-    pub fn unhold(&mut self, id: Id) -> bool {
-        self.remove(id, false).is_some()
+    /// Takes IDs that are held, in order.
+    pub fn unhold_all(&mut self, ids: &[Id]) {
+        if ids.len() <= self.held.len() / 4 * 3 + 4 {
+            return ids.iter().for_each(|&id| _ = self.remove(id, false));
+        }
+        // It is quicker to let go of all, and to hold the few others again.
+        let mut going = ids.iter().peekable();
+        let staying = self.held.iter().filter(|held| going.next_if_eq(&held.0).is_none());
+        let value = |slot: Slot| self.lanes[slot as usize].value.clone();
+        let staying: Vec<_> = staying.map(|(&id, slot)| (id, slot.map(value))).collect();
+        work::count(self.held.len(), 0);
+        self.ready.clear();
+        for slot in std::mem::take(&mut self.held).into_values().flatten() {
+            if self.lanes.get(slot as usize).is_some_and(|lane| !lane.waiting.is_empty()) {
+                self.change(slot, |lane| lane.waiting.clear());
+            }
+        }
+        staying.into_iter().for_each(|(id, value)| self.hold(id, value.as_deref()));
+    }
+
+    /// `turns` are the lanes of the pending records.
+    pub fn check(&self, turns: impl Iterator<Item = Slot>) -> Result<(), Corrupt> {
+        let lanes = || self.lanes.iter().map(|(slot, lane)| (slot as Slot, lane));
+        let mut turns: Vec<Slot> = turns.collect();
+        turns.sort_unstable();
+        let taken = lanes().filter(|(_, lane)| lane.is_taken).map(|(slot, _)| slot);
+        ensure(taken.eq(turns), "the lanes that are taken are not those of the pending entries")?;
+        let is_listed = |(slot, lane): (Slot, &Lane)| {
+            (lane.is_taken || !lane.waiting.is_empty()) && self.by_value.get(&lane.value) == Some(&slot)
+        };
+        ensure(
+            lanes().all(is_listed) && self.by_value.len() == self.lanes.len(),
+            "a lane is unused or unlisted",
+        )?;
+        let loose = || self.held.iter().filter(|held| held.1.is_none()).map(|held| *held.0);
+        let waiting = lanes().flat_map(|(slot, lane)| lane.waiting.iter().map(move |&id| (id, Some(slot))));
+        let mut held: Vec<_> = waiting.chain(loose().map(|id| (id, None))).collect();
+        held.sort_unstable();
+        ensure(
+            held.iter().map(|(id, slot)| (id, slot)).eq(&self.held),
+            "the lanes and the held entries differ",
+        )?;
+        let firsts = lanes().filter_map(|(_, lane)| lane.waiting.first().copied().filter(|_| !lane.is_taken));
+        ensure(BTreeSet::from_iter(firsts.chain(loose())) == self.ready, "the ready entries are wrong")?;
+        let value_bytes: usize = lanes().map(|(_, lane)| lane.value.len()).sum();
+        ensure(value_bytes == self.value_bytes, "the size of the lanes' values is wrong")
     }
 
     fn remove(&mut self, id: Id, takes_turn: bool) -> Option<Option<Slot>> {
@@ -117,6 +164,7 @@ impl Order {
 
     /// Edits a lane, then brings `ready` up to date and closes the lane if it is unused.
     fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Lane)) {
+        work::count(1, 0);
         let lane = &mut self.lanes[slot as usize];
         if let Some(first) = lane.waiting.first().filter(|_| !lane.is_taken) {
             self.ready.remove(first);

@@ -1,7 +1,9 @@
-//! Which pending entries can be delivered again.
+//! Which pending entries can be delivered again, and when.
 
 use super::Group;
 use super::change::Recount;
+use crate::engine::base::time::{self, NEVER};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::{Queue, Record};
 use crate::engine::log::{Cursor, Log};
@@ -19,26 +21,54 @@ pub enum Verdict {
 }
 
 impl Group {
-    /// Up to `most` failed deliveries that are due again, longest due first.
+    /// Up to `most` failed deliveries that are due again, longest due first. Nothing if the budget ran out.
     #[inline]
-    pub fn due_again(&self, now: u64, most: u64) -> Vec<Record> {
+    pub fn due_again(&self, now: u64, most: u64, budget: &mut Budget) -> Option<Vec<Record>> {
         if !self.policy().has_lease() || self.pending.floor(Queue::Waiting) > now {
-            return Vec::new();
+            return Some(Vec::new());
         }
-        self.pending.first_in(Queue::Waiting, now, most, |_| true)
+        self.pending.first_in(Queue::Waiting, now, most, budget, |_| true)
     }
 
-    /// Up to `most` entries for `READGROUP … CLAIM`: released ones, then the longest idle.
-    pub fn claimable(&self, log: &Log, idle_ms: u64, now: u64, most: u64) -> Vec<Record> {
-        let Some(idle_since) = now.checked_sub(idle_ms) else { return Vec::new() };
-        let mut entries = log.cursor();
-        self.pending.first_from(
-            self.first_readable(log),
-            Queue::Idle,
-            Queue::idle_key(idle_since),
-            most,
-            |record| self.has_body(record.id, &mut entries),
-        )
+    /// The same for `READGROUP … CLAIM`: released entries, then the longest idle.
+    pub fn claimable(
+        &self,
+        log: &Log,
+        idle_ms: u64,
+        now: u64,
+        most: u64,
+        budget: &mut Budget,
+    ) -> Option<Vec<Record>> {
+        let Some(idle_since) = now.checked_sub(idle_ms) else { return Some(Vec::new()) };
+        let (limit, mut entries) = (Queue::idle_key(idle_since), log.cursor());
+        self.pending
+            .first_in(Queue::Idle, limit, most, budget, |record| self.has_body(record.id, &mut entries))
+    }
+
+    /// The earliest time at which `>` may have something to do, given nothing else changes. A search that is too long
+    /// for one step is something to do.
+    pub fn ready_at(&self, log: &Log, claim_idle_ms: Option<u64>, now: u64) -> u64 {
+        if self.policy().is_paused {
+            return NEVER;
+        }
+        let (has_turns, mut budget) = (self.ready_ids().next().is_some(), Budget::STEP);
+        let has_new =
+            has_turns || (self.policy().may_advance(self.held_count()) && log.goes_past(self.cursor));
+        let is_none = |found: Option<Vec<Record>>| found.is_some_and(|records| records.is_empty());
+        if (has_new && self.room() > 0)
+            || !is_none(self.due_again(now, 1, &mut budget))
+            || claim_idle_ms
+                .is_some_and(|idle_ms| !is_none(self.claimable(log, idle_ms, now, 1, &mut budget)))
+        {
+            return now;
+        }
+        let retry_at = if self.policy().has_lease() { self.pending.floor(Queue::Waiting) } else { NEVER };
+        let claim_at = |idle_ms| match self.pending.floor(Queue::Idle) {
+            Queue::ABSENT => NEVER,
+            _ if idle_ms > now => NEVER,
+            key => time::after(Queue::idle_since(key), idle_ms),
+        };
+        retry_at.min(claim_idle_ms.map_or(NEVER, claim_at))
     }
 
     /// Whether `FORCE` can make an entry pending that is not.

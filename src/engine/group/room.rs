@@ -3,7 +3,7 @@
 //! A delivery whose entry has gone takes no room. The group lists those as they come about, so that a read need not
 //! look for them. The list follows from the logical state, and is neither stored nor replicated.
 
-use std::ops::RangeInclusive;
+use std::collections::BTreeSet;
 
 use super::Group;
 use crate::engine::entry::id::Id;
@@ -24,10 +24,14 @@ impl Group {
         }
     }
 
-    /// Takes note that an entry is leaving the log while its delivery runs.
-    pub(super) fn note_bodiless(&mut self, id: Id) {
-        if self.policy().has_pending_limit() {
-            self.recovery.edit().bodiless.insert(id);
+    /// Takes note that entries are leaving the log while their deliveries run.
+    pub(super) fn note_bodiless(&mut self, ids: Vec<Id>) {
+        let bodiless = &mut self.recovery.edit().bodiless;
+        // Merging two trees takes time in proportion to both.
+        if ids.len() > 16 + bodiless.len() / 8 {
+            bodiless.append(&mut BTreeSet::from_iter(ids));
+        } else {
+            bodiless.extend(ids);
         }
     }
 
@@ -38,7 +42,7 @@ impl Group {
         }
         for id in ids {
             if !self.has_body(id, entries) && self.pending.get(id).is_some_and(|record| record.is_busy()) {
-                self.note_bodiless(id);
+                self.recovery.edit().bodiless.insert(id);
             } else {
                 self.recovery.edit().bodiless.remove(&id);
             }
@@ -47,15 +51,13 @@ impl Group {
 
     /// Builds or drops the list, as `MAXPENDING` is turned on or off.
     pub(super) fn relist_bodiless(&mut self, entries: &mut Cursor) {
+        self.recovery.edit().bodiless = self.find_bodiless(entries);
+    }
+
+    pub(super) fn find_bodiless(&self, entries: &mut Cursor) -> BTreeSet<Id> {
         let records =
             self.policy().has_pending_limit().then(|| self.pending.from(Id::MIN)).into_iter().flatten();
         let bodiless = records.filter(|record| record.is_busy() && !self.has_body(record.id, entries));
-        self.recovery.edit().bodiless = bodiless.map(|record| record.id).collect();
-    }
-
-    /// Takes note of new entries under IDs that may still be pending.
-    pub(in crate::engine) fn ids_reused(&mut self, ids: RangeInclusive<Id>, entries: &mut Cursor) {
-        let listed: Vec<Id> = self.recovery.bodiless.range(ids).copied().collect();
-        self.review_bodies(listed, entries);
+        bodiless.map(|record| record.id).collect()
     }
 }

@@ -5,11 +5,13 @@ use std::ops::RangeInclusive;
 
 use crate::engine::base::memory::allocated;
 use crate::engine::base::time::NEVER;
+use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 use crate::engine::group::Group;
 use crate::engine::group::bounds::{Bounds, BoundsTree};
 use crate::engine::log::Log;
 use crate::engine::wire::format::format_struct;
+use crate::engine::wire::{Corrupt, ensure};
 
 /// Up to this many groups are simply looked at one by one.
 const FEW_GROUPS: usize = 4;
@@ -38,6 +40,8 @@ struct Members {
     /// No group's deadline is before it.
     deadline: u64,
     copy_bytes: u64,
+    /// How many groups skip entries above their cursors.
+    skipping: usize,
     /// No group knows an ID that is above both this and the stream's last, so most appends need not ask them.
     known_through: Id,
     /// Built when first asked for, and dropped when a group comes or goes.
@@ -52,7 +56,7 @@ impl Groups {
 
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Group> {
-        self.groups().iter().map(|group| &**group)
+        self.groups().iter().inspect(|_| work::count(1, 0)).map(|group| &**group)
     }
 
     pub fn count(&self) -> usize {
@@ -83,7 +87,7 @@ impl Groups {
         Some(members.bounds_tree.get_or_init(|| BoundsTree::new(self.iter().map(Bounds::of))))
     }
 
-    /// The least of all groups' bounds_tree.
+    /// The least of all groups' bounds.
     #[inline]
     pub fn least(&self) -> Bounds {
         match self.bounds_tree() {
@@ -92,7 +96,7 @@ impl Groups {
         }
     }
 
-    /// The position of the first group from `from` on whose bounds is low enough for `test`.
+    /// The position of the first group from `from` on whose bounds are low enough for `test`.
     #[inline]
     pub fn find(&self, from: usize, test: impl Fn(&Bounds) -> bool) -> Option<usize> {
         match self.bounds_tree() {
@@ -101,13 +105,19 @@ impl Groups {
         }
     }
 
+    /// The groups whose bounds are low enough for `test`.
+    pub fn each(&self, test: impl Fn(&Bounds) -> bool) -> impl Iterator<Item = &Group> {
+        let mut from = 0;
+        std::iter::from_fn(move || self.find(from, &test).inspect(|position| from = position + 1))
+            .inspect(|_| work::count(1, 0))
+            .map(|position| self.at(position))
+    }
+
     #[inline]
     pub fn needs(&self, id: Id) -> bool {
         let Some(bounds_tree) = self.bounds_tree() else { return self.iter().any(|group| group.needs(id)) };
-        let may_hold = |from| bounds_tree.find(from, |bounds| bounds.settled_through < id);
         id > bounds_tree.least().cursor
-            || std::iter::successors(may_hold(0), |position| may_hold(position + 1))
-                .any(|position| self.at(position).needs(id))
+            || self.each(|bounds| bounds.settled_through < id).any(|group| group.needs(id))
     }
 
     /// The group that needs the oldest ID.
@@ -151,7 +161,9 @@ impl Groups {
     pub fn remove(&mut self, position: usize) {
         let members = self.members();
         members.bounds_tree.take();
-        members.copy_bytes -= members.groups.remove(position).copy_bytes();
+        let group = members.groups.remove(position);
+        members.copy_bytes -= group.copy_bytes();
+        members.skipping -= usize::from(group.skips_any_ahead());
     }
 
     #[inline]
@@ -159,8 +171,11 @@ impl Groups {
         let members = self.members();
         let group = &mut members.groups[position];
         members.copy_bytes -= group.copy_bytes();
+        members.skipping -= usize::from(group.skips_any_ahead());
+        work::count(1, 0);
         let result = edit(group);
         members.copy_bytes += group.copy_bytes();
+        members.skipping += usize::from(group.skips_any_ahead());
         members.deadline = members.deadline.min(group.deadline());
         if let Some(bounds_tree) = members.bounds_tree.get_mut() {
             bounds_tree.set(position, Bounds::of(group));
@@ -168,7 +183,7 @@ impl Groups {
         result
     }
 
-    /// Edits the groups whose bounds_tree are low enough for `test`.
+    /// Edits the groups whose bounds are low enough for `test`.
     pub fn edit_each(&mut self, test: impl Fn(&Bounds) -> bool, mut edit: impl FnMut(&mut Group)) {
         let mut from = 0;
         while let Some(position) = self.find(from, &test) {
@@ -217,16 +232,29 @@ impl Groups {
             return;
         }
         let (mut held, mut spans) = (self.at(position).held_ids().peekable(), Vec::new());
+        let mut entries = log.cursor();
+        let mut keep = |after: Id, through: Id| {
+            if entries.seek_after(after).is_some_and(|first| first <= through) {
+                spans.push(Span { after, through });
+            }
+        };
         for &Span { mut after, through } in self.delivered() {
             while let Some(id) = held.next_if(|&id| id <= through) {
-                spans.extend(id.previous().map(|through| Span { after, through }));
+                keep(after, id.previous().unwrap_or(Id::MIN));
                 after = after.max(id);
             }
-            spans.push(Span { after, through });
+            keep(after, through);
         }
         drop(held);
-        spans.retain(|span| span.after < span.through && log.starts_by(span.through));
-        self.set_delivered(&spans);
+        self.members().delivered = spans;
+    }
+
+    /// Before entries leave the log.
+    pub fn note_leaving(&mut self, ids: &[Id], log: &Log) {
+        if self.0.as_ref().is_some_and(|members| members.skipping > 0) {
+            let mut entries = log.cursor();
+            self.edit_each(|_| true, |group| group.note_leaving(ids, &mut entries));
+        }
     }
 
     /// The IDs above the stream's last are free for new entries, which nobody has been given.
@@ -235,6 +263,7 @@ impl Groups {
             members.delivered.retain(|span| span.after < last_id);
             members.delivered.iter_mut().for_each(|span| span.through = span.through.min(last_id));
         }
+        self.iter().for_each(|group| group.note_last_id(last_id));
         self.refresh_known();
     }
 
@@ -257,11 +286,28 @@ impl Groups {
     #[cold]
     pub fn note_reused(&mut self, ids: RangeInclusive<Id>, log: &Log) {
         let mut entries = log.cursor();
-        self.edit_each(
-            |bounds| bounds.settled_through < *ids.end(),
-            |group| group.ids_reused(ids.clone(), &mut entries),
-        );
+        self.edit_each(|_| true, |group| group.ids_reused(ids.clone(), &mut entries));
         self.refresh_known();
+    }
+
+    pub fn check(&self, log: &Log, last_id: Id) -> Result<(), Corrupt> {
+        let Some(members) = &self.0 else { return Ok(()) };
+        self.iter().try_for_each(|group| group.check(log))?;
+        ensure(self.iter().is_sorted_by(|one, next| one.name() < next.name()), "groups are out of order")?;
+        let copy_bytes: u64 = self.iter().map(Group::copy_bytes).sum();
+        let skipping = self.iter().filter(|group| group.skips_any_ahead()).count();
+        ensure(
+            (copy_bytes, skipping) == (members.copy_bytes, members.skipping),
+            "a total of the groups is wrong",
+        )?;
+        ensure(self.iter().all(|group| group.deadline() >= members.deadline), "a deadline would be missed")?;
+        let is_covered = |group: &Group| group.last_known() <= members.known_through.max(last_id);
+        ensure(self.iter().all(is_covered), "a group knows an ID that could be given out")?;
+        let bounds = self.iter().map(Bounds::of);
+        ensure(
+            members.bounds_tree.get().is_none_or(|tree| tree.holds(bounds)),
+            "the groups' bounds are wrong",
+        )
     }
 
     /// How many entries up to `through` no group was ever given.

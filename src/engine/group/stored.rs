@@ -127,16 +127,16 @@ impl Group {
             emit(Stored::records(records.by_ref().take(RECORDS_PER_PART)));
         }
         for (id, value) in recovery.order.iter().flat_map(|order| order.held(..)) {
-            let copy = recovery.revived.get(&id).map(|copy| copy.get());
+            let copy = recovery.revived.get(&id).map(|copy| copy.fields.get());
             emit(value.map_or(Stored::Ready { id }, |value| Stored::Held { id, value, copy }));
         }
         for (&id, copy) in recovery.revived.iter().filter(|revived| !self.is_held(*revived.0)) {
-            emit(Stored::Revived { id, copy: copy.get() });
+            emit(Stored::Revived { id, copy: copy.fields.get() });
         }
         for (&id, reason) in &recovery.reasons {
             emit(Stored::Reason { id, reason });
         }
-        for (&id, DeadLetter { fields, deliveries, died_at, reason }) in &recovery.dead {
+        for (&id, DeadLetter { fields, deliveries, died_at, reason }) in recovery.dead.iter() {
             emit(Stored::Dead {
                 id,
                 fields: fields.get(),
@@ -172,7 +172,8 @@ impl Group {
                     self.policy().has_lease() && self.pending.contains(id),
                     "a retried entry is not pending",
                 )?;
-                self.recovery.edit().add_revived(id, copy.into());
+                self.restore_copy(id, copy);
+                self.pending.offer_again(id);
             }
             Stored::Reason { id, reason } => {
                 ensure(
@@ -182,8 +183,12 @@ impl Group {
                 self.recovery.edit().reasons.insert(id, reason.into());
             }
             Stored::Dead { id, fields, deliveries, died_at, reason } => {
-                let letter = DeadLetter { fields: fields.into(), deliveries, died_at, reason: reason.into() };
-                self.recovery.edit().add_dead(id, letter);
+                let reason = self.recovery.shared_reason(reason);
+                self.note_taken_up(id, entries);
+                self.recovery
+                    .edit()
+                    .dead
+                    .insert(id, DeadLetter { fields: fields.into(), deliveries, died_at, reason });
             }
         }
         Ok(())
@@ -199,9 +204,18 @@ impl Group {
         let is_readable = copy.is_some() || (id <= self.cursor && entries.find(id));
         let is_free = !self.is_held(id) && !self.pending.contains(id);
         ensure(self.policy().has_lease() && is_readable && is_free, "a held entry is misplaced")?;
+        self.note_taken_up(id, entries);
         self.hold(id, value);
-        copy.into_iter().for_each(|copy| self.recovery.edit().add_revived(id, copy.into()));
+        copy.into_iter().for_each(|copy| self.restore_copy(id, copy));
         Ok(())
+    }
+
+    fn restore_copy(&mut self, id: Id, copy: Fields) {
+        let recovery = self.recovery.edit();
+        let letter =
+            DeadLetter { fields: copy.into(), deliveries: 0, died_at: 0, reason: Default::default() };
+        recovery.revived.insert(id, letter);
+        recovery.bodiless.remove(&id);
     }
 
     fn restore_records(
@@ -238,6 +252,7 @@ impl Group {
             records.push(record);
         }
         for record in &mut records {
+            self.note_taken_up(record.id, entries);
             record.lane = record.lane.and_then(|number| self.order_mut()?.take(values[number as usize]));
         }
         self.pending.extend(&records);

@@ -1,6 +1,7 @@
 //! Appends, now and scheduled.
 
 use super::{References, Reservation, Trim, Txn};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::fields::{Batch, Fields};
 use crate::engine::entry::id::Id;
 use crate::engine::log::Load;
@@ -35,6 +36,8 @@ pub struct Append<'a> {
 /// Why nothing was appended.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
+    /// The search for room has spent its budget. Another attempt goes on from there.
+    Searching,
     IdTooSmall,
     IdReserved(Reservation),
     IdsExhausted,
@@ -85,7 +88,7 @@ impl Stream {
 impl Txn<'_> {
     /// Appends all of the entries or none, and returns the first and last IDs.
     #[inline]
-    pub fn append(&mut self, append: &Append) -> Result<(Id, Id), Refusal> {
+    pub fn append(&mut self, append: &Append, budget: Budget) -> Result<(Id, Id), Refusal> {
         let count: u64 = append.batches.iter().map(|batch| batch.count()).sum();
         if let Some(memo) =
             append.identity.and_then(|(producer, token)| self.stream.dedup.find(producer, token))
@@ -105,8 +108,11 @@ impl Txn<'_> {
             false => self.stream.next_id(append.id, self.now)?,
         };
         let last = self.stream.batch_id(first, count - 1).ok_or(Refusal::IdsExhausted)?;
+        if let Some(trim) = &append.trim {
+            self.search_for_trim(trim, count, budget)?;
+        }
         if self.stream.settings().has_limits() {
-            let droppable = self.check_limits(append, first, count)?;
+            let droppable = self.check_limits(append, first, count, budget)?;
             // A trim may make some of the room itself.
             if append.trim.is_none() {
                 self.drop_found(&droppable);
@@ -123,11 +129,18 @@ impl Txn<'_> {
         if let Some(trim) = &append.trim {
             self.trim(trim);
         }
-        self.enforce_limits(u64::MAX);
+        self.enforce_limits();
         Ok((first, last))
     }
 
-    fn check_limits(&mut self, append: &Append, first: Id, count: u64) -> Result<Droppable, Refusal> {
+    fn check_limits(
+        &mut self,
+        append: &Append,
+        first: Id,
+        count: u64,
+        budget: Budget,
+    ) -> Result<Droppable, Refusal> {
+        self.stream.check_caught_up(self.now, budget)?;
         let (stream, settings) = (&*self.stream, *self.stream.settings());
         let bytes_from = |skipped: u64| match settings.max_bytes {
             0 => 0,
@@ -157,24 +170,31 @@ impl Txn<'_> {
         } else {
             whole
         };
-        let droppable = self.check_room(incoming, trimmed - trimmed_new)?;
-        if let due @ 1.. = self.due_ahead_of(incoming) {
-            self.check_room(incoming + Load { count: due, bytes: 0 }, trimmed - trimmed_new)?;
+        let droppable = self.check_room(incoming, trimmed - trimmed_new, budget)?;
+        // Without the trim there may be no room to fire any.
+        let counting = if trimmed > 0 { Budget::UNLIMITED } else { budget };
+        if let due @ 1.. = self.due_ahead_of(incoming, counting)? {
+            self.check_room(incoming + Load { count: due, bytes: 0 }, trimmed - trimmed_new, budget)?;
         }
         Ok(droppable)
     }
 
     /// The scheduled entries that are due and take free room first, unless there is plainly room for all.
-    fn due_ahead_of(&self, incoming: Load) -> u64 {
+    fn due_ahead_of(&self, incoming: Load, budget: Budget) -> Result<u64, Refusal> {
         let (Stream { log, schedule, .. }, max_len) = (&*self.stream, self.stream.settings().max_len);
         if incoming.count == 0
             || max_len == 0
             || self.stream.is_unprotected()
             || log.len() + incoming.count + schedule.count() as u64 <= max_len
         {
-            return 0;
+            return Ok(0);
         }
-        schedule.after(None).take_while(|entry| entry.0.due <= self.now).take(max_len as usize).count() as u64
+        let due = schedule.after(None).take_while(|entry| entry.0.due <= self.now);
+        match due.take(max_len.min(budget.items()) as usize).count() as u64 {
+            // There is room, so catching up will fire some.
+            due if due == budget.items() => Err(Refusal::Searching),
+            due => Ok(due),
+        }
     }
 
     fn check_size(&self, Load { count, bytes }: Load) -> Result<(), Refusal> {
@@ -186,20 +206,23 @@ impl Txn<'_> {
         }
     }
 
-    fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Droppable, Refusal> {
-        self.stream
-            .check_room(incoming, trimmed)
-            .inspect_err(|_| _ = self.commit(Effect::Reject { count: 1 }))
+    fn check_room(&mut self, incoming: Load, trimmed: u64, budget: Budget) -> Result<Droppable, Refusal> {
+        self.stream.check_room(incoming, trimmed, budget).inspect_err(|refusal| {
+            if *refusal != Refusal::Searching {
+                self.commit(Effect::Reject { count: 1 });
+            }
+        })
     }
 
     /// Books an entry for later, and returns its ticket.
-    pub fn schedule(&mut self, due: u64, fields: Fields) -> Result<u64, Refusal> {
+    pub fn schedule(&mut self, due: u64, fields: Fields, budget: Budget) -> Result<u64, Refusal> {
         let incoming = Load { count: 0, bytes: fields.size() };
         self.check_size(incoming)?;
         let ticket = self.stream.schedule.last_ticket.checked_add(1).ok_or(Refusal::IdsExhausted)?;
-        self.check_room(incoming, 0)?;
+        self.stream.check_caught_up(self.now, budget)?;
+        self.check_room(incoming, 0, budget)?;
         self.commit(Effect::Schedule { ticket, due, fields });
-        self.enforce_limits(u64::MAX);
+        self.enforce_limits();
         Ok(ticket)
     }
 }

@@ -1,6 +1,6 @@
 //! What the passing of time has made due: ended leases, quiet consumers, old entries, old memos and scheduled entries.
 
-use super::{IdChoice, Txn};
+use super::{IdChoice, Refusal, Txn};
 use crate::engine::base::time::NEVER;
 use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
@@ -23,18 +23,16 @@ impl Stream {
     }
 
     fn own_deadline(&mut self, now: u64) -> u64 {
-        let fires_at = match self.schedule.first() {
-            Some(first) if first.due > now || self.next_fired(now).is_some() => first.due,
-            _ => NEVER,
-        };
-        self.dedup.deadline().min(self.limits_deadline(now)).min(fires_at)
+        let first_due = self.schedule.first().map_or(NEVER, |first| first.due);
+        let is_stuck = first_due <= now && self.next_fired(now).is_err_and(|it| it != Refusal::Searching);
+        self.dedup.deadline().min(self.limits_deadline(now)).min(if is_stuck { NEVER } else { first_due })
     }
 
-    /// The ID for the first scheduled entry, if it is due and there is room.
-    fn next_fired(&mut self, now: u64) -> Option<Id> {
-        self.schedule.first().filter(|first| first.due <= now)?;
-        self.check_room(Load { count: 1, bytes: 0 }, 0).ok()?;
-        self.next_id(IdChoice::Automatic, now).ok()
+    /// The ID for a scheduled entry, if there is room.
+    fn next_fired(&mut self, now: u64) -> Result<Id, Refusal> {
+        self.check_caught_up(now, Budget::STEP)?;
+        self.check_room(Load { count: 1, bytes: 0 }, 0, Budget::STEP)?;
+        self.next_id(IdChoice::Automatic, now)
     }
 }
 
@@ -48,15 +46,16 @@ impl Txn<'_> {
             let before = self.stream.dedup.cutoff(self.now);
             self.commit(Effect::ExpireMemos { before, most: Budget::STEP.items() });
         }
-        self.enforce_limits(Budget::STEP.items());
-        let mut budget = Budget::STEP;
+        self.step_towards_limits(&mut { Budget::STEP });
+        let (mut budget, mut evictions) = (Budget::STEP, Budget::STEP);
         while !budget.is_spent()
-            && let Some(id) = self.stream.next_fired(self.now)
+            && self.stream.schedule.first().is_some_and(|first| first.due <= self.now)
+            && let Ok(id) = self.stream.next_fired(self.now)
         {
             let bytes_before = self.stream.schedule.bytes();
             self.commit(Effect::Fire { id });
             budget.spend(1, bytes_before - self.stream.schedule.bytes());
-            self.enforce_limits(Budget::STEP.items());
+            self.step_towards_limits(&mut evictions);
         }
     }
 

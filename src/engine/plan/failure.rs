@@ -80,9 +80,9 @@ impl Txn<'_> {
     /// Fails the deliveries whose leases have ended, as of their ends.
     pub(super) fn expire_leases(&mut self, name: &[u8], budget: &mut Budget) {
         let (group, mut entries) = (self.group(name), self.stream.log().cursor());
-        let (ended, mut ids) = (group.expired(self.now, budget.items()), Vec::new());
+        let (ended, mut ids) = (group.expired(self.now, budget), Vec::new());
         for record in &ended {
-            if budget.is_spent() {
+            if budget.is_spent() && !ids.is_empty() {
                 break;
             } else if group.policy().is_spent(record.deliveries) {
                 charge_burial(group, record.id, &mut entries, budget);

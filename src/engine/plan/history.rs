@@ -94,7 +94,7 @@ impl Txn<'_> {
                 choice.next = Some(record.id);
                 break;
             } else if record.owner != Some(owner) || record.is_in_backoff(self.now) {
-                budget.glance();
+                budget.glance(1);
                 continue;
             }
             let is_lone = group.policy().is_last_chance(record.deliveries);

@@ -2,6 +2,7 @@
 
 use super::{Refusal, Txn};
 use crate::engine::base::time::{self, NEVER};
+use crate::engine::base::work::Budget;
 use crate::engine::log::Load;
 use crate::engine::stream::Stream;
 use crate::engine::stream::retention::{Droppable, Goal, Settings};
@@ -29,7 +30,12 @@ impl Stream {
     /// Checks that the limits can be met once `incoming` is added and a trim has dropped the `trimmed` oldest entries.
     /// Only a limit that `incoming` adds to can refuse it. Returns the entries it found that would make room, if it had to look.
     #[inline]
-    pub(super) fn check_room(&mut self, incoming: Load, trimmed: u64) -> Result<Droppable, Refusal> {
+    pub(super) fn check_room(
+        &mut self,
+        incoming: Load,
+        trimmed: u64,
+        budget: Budget,
+    ) -> Result<Droppable, Refusal> {
         let Settings { max_len, max_bytes, .. } = *self.settings();
         if max_bytes > 0 && incoming.bytes > 0 && self.reserved_bytes() + incoming.bytes > max_bytes {
             return Err(Refusal::FullOfCopies { max_bytes });
@@ -39,22 +45,46 @@ impl Stream {
             count: if incoming.count > 0 { count } else { 0 },
             bytes: if incoming.bytes > 0 { bytes } else { 0 },
         };
-        if load == Load::default() || self.is_unprotected() {
+        if load == Load::default() || self.groups.count() == 0 {
+            return Ok(Droppable::default());
+        } else if self.settings().evicts {
+            // Finished entries go first, and the search for those must be over before anything changes.
+            if budget.is_limited() {
+                self.search_droppable(Goal { load, ..Goal::default() }, trimmed, budget)?;
+            }
             return Ok(Droppable::default());
         }
         let mut droppable_for =
-            |load| self.find_droppable(Goal { load, ..Goal::default() }, trimmed, u64::MAX);
-        let droppable = droppable_for(load);
+            |load| self.search_droppable(Goal { load, ..Goal::default() }, trimmed, budget);
+        let droppable = droppable_for(load)?;
         if droppable.meets_goal {
             return Ok(droppable);
         }
-        let is_too_long = load.bytes == 0 || !droppable_for(Load { bytes: 0, ..load }).meets_goal;
+        let is_too_long = load.bytes == 0 || !droppable_for(Load { bytes: 0, ..load })?.meets_goal;
         let (limit, value) = if is_too_long { ("MAXLEN", max_len) } else { ("MAXBYTES", max_bytes) };
         Err(Refusal::Full {
             limit,
             value,
             slowest: self.groups.slowest().map(|group| group.name().into()).unwrap_or_default(),
         })
+    }
+
+    /// All the finished entries that it takes to meet a goal.
+    #[inline]
+    pub(super) fn search_droppable(
+        &mut self,
+        goal: Goal,
+        trimmed: u64,
+        budget: Budget,
+    ) -> Result<Droppable, Refusal> {
+        let droppable = self.find_droppable(goal, trimmed, &mut { Budget::UNLIMITED }, budget);
+        if droppable.is_cut_short { Err(Refusal::Searching) } else { Ok(droppable) }
+    }
+
+    /// Work that the limits still owe is left to [`Txn::catch_up`], which does it a step at a time.
+    #[inline]
+    pub(super) fn check_caught_up(&mut self, now: u64, budget: Budget) -> Result<(), Refusal> {
+        if budget.is_limited() && self.limits_deadline(now) <= now { Err(Refusal::Searching) } else { Ok(()) }
     }
 
     /// A time before which the limits drop nothing, unless the stream changes.
@@ -76,26 +106,31 @@ impl Stream {
             true => self.log.first_id(),
             false => self.first_finished(),
         };
-        next.map_or(NEVER, |id| goes_at(id.ms))
+        next.map_or(NEVER, |id| goes_at(id.max(floor).ms))
     }
 }
 
 impl Txn<'_> {
-    /// Drops what the limits say must go, but at most `most_others` entries from between needed ones.
+    /// Drops all that the limits say must go.
     #[inline]
-    pub fn enforce_limits(&mut self, most_others: u64) {
+    pub fn enforce_limits(&mut self) {
+        self.step_towards_limits(&mut { Budget::UNLIMITED });
+    }
+
+    /// The oldest entries go by whole blocks, so only those from between needed ones draw on the budget.
+    #[inline]
+    pub(super) fn step_towards_limits(&mut self, budget: &mut Budget) {
         if self.stream.settings().has_limits() && self.stream.limits_deadline(self.now) <= self.now {
-            self.drop_excess(most_others);
+            self.drop_excess(budget);
         }
     }
 
-    fn drop_excess(&mut self, most_others: u64) {
+    fn drop_excess(&mut self, budget: &mut Budget) {
         let settings = *self.stream.settings();
         let mut below = settings.age_cutoff(self.now);
+        let excess = |txn: &Txn, below| Goal { load: txn.stream.excess(Load::default()), below };
         if self.stream.groups.count() == 0 {
-            self.trim_oldest(
-                self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
-            );
+            self.trim_oldest(self.stream.oldest_for(excess(self, below)));
             return;
         }
         if settings.evicts {
@@ -103,16 +138,11 @@ impl Txn<'_> {
                 self.stream.oldest_for(Goal { below: std::mem::take(&mut below), ..Goal::default() }),
             );
         }
-        let droppable = self.stream.find_droppable(
-            Goal { load: self.stream.excess(Load::default()), below },
-            0,
-            most_others,
-        );
+        let (goal, search) = (excess(self, below), *budget);
+        let droppable = self.stream.find_droppable(goal, 0, budget, search);
         self.drop_found(&droppable);
-        if settings.evicts && !droppable.meets_goal && (droppable.others.len() as u64) < most_others {
-            self.trim_oldest(
-                self.stream.oldest_for(Goal { load: self.stream.excess(Load::default()), below }),
-            );
+        if settings.evicts && !droppable.meets_goal && !droppable.is_cut_short {
+            self.trim_oldest(self.stream.oldest_for(excess(self, below)));
         }
     }
 }

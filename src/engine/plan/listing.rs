@@ -13,6 +13,7 @@ pub struct Listing<'a> {
     pub range: RangeInclusive<Id>,
     pub most: usize,
     pub consumer: Option<&'a [u8]>,
+    pub budget: Budget,
 }
 
 impl Listing<'_> {
@@ -44,7 +45,7 @@ impl Listing<'_> {
         now: u64,
         bookmark: &Bookmark,
     ) -> (Vec<Record>, Option<Id>) {
-        let (mut found, mut budget) = (Vec::new(), Budget::STEP);
+        let (mut found, mut budget) = (Vec::new(), self.budget);
         while found.len() < self.most
             && let Some(record) = records.next()
         {
@@ -54,7 +55,7 @@ impl Listing<'_> {
                 budget.earn();
                 found.push(record);
             } else {
-                budget.glance();
+                budget.glance(1);
             }
         }
         (found, None)

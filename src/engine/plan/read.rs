@@ -87,7 +87,7 @@ impl Txn<'_> {
         let room = if read.noack && room > 0 { u64::MAX } else { room };
         let most = if is_open { room.min(read.most - again.len() as u64) } else { 0 };
         // Only a group with a lease passes over entries, or can hold them.
-        let budget = if group.policy().has_lease() { budget } else { Budget::UNLIMITED };
+        let budget = if group.policy().has_lease() { read.budget } else { Budget::UNLIMITED };
         let advance = Advance::choose(
             group,
             self.stream.log(),
@@ -127,13 +127,14 @@ impl Txn<'_> {
         read: NewRead,
         budget: &mut Budget,
     ) -> Option<(Vec<Record>, bool)> {
-        let mut again = self.until_deliverable(name, read.most, budget, |txn, most| {
-            txn.group(name).due_again(txn.now, most)
+        let mut again = self.until_deliverable(name, read.most, budget, |txn, most, budget| {
+            txn.group(name).due_again(txn.now, most, budget)
         })?;
         let due = again.len();
         if let Some(idle_ms) = read.claim_idle_ms {
-            let claimable =
-                |txn: &Txn, most| txn.group(name).claimable(txn.stream.log(), idle_ms, txn.now, most);
+            let claimable = |txn: &Txn, most, budget: &mut Budget| {
+                txn.group(name).claimable(txn.stream.log(), idle_ms, txn.now, most, budget)
+            };
             again.extend(self.until_deliverable(name, read.most - due as u64, budget, claimable)?);
         }
         let policy = self.group(name).policy();
@@ -151,11 +152,12 @@ impl Txn<'_> {
         name: &[u8],
         most: u64,
         budget: &mut Budget,
-        pick: impl Fn(&Txn, u64) -> Vec<Record>,
+        pick: impl Fn(&Txn, u64, &mut Budget) -> Option<Vec<Record>>,
     ) -> Option<Vec<Record>> {
         let mut reach = if self.group(name).policy().max_deliver > 0 { most.min(FIRST_REACH) } else { most };
         while reach > 0 {
-            let (mut records, policy, mut wanted) = (pick(self, reach), self.group(name).policy(), 0);
+            let (mut records, policy, mut wanted) =
+                (pick(self, reach, budget)?, self.group(name).policy(), 0);
             let end = records.iter().position(|record| {
                 wanted += u64::from(!policy.is_spent(record.deliveries));
                 wanted == most || policy.is_last_chance(record.deliveries)

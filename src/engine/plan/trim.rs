@@ -1,6 +1,7 @@
 //! Explicit trims, in `TRIM` and `ADD`.
 
-use super::Txn;
+use super::{Refusal, Txn};
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
 use crate::engine::log::Load;
 use crate::engine::stream::effect::Effect;
@@ -54,9 +55,31 @@ impl Trim {
         };
         self.round(exact, len)
     }
+
+    /// What an `ACKED` trim of up to `most` entries looks for.
+    fn goal(&self, most: u64) -> Goal {
+        match self.threshold {
+            Threshold::MaxLen(_) => Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() },
+            Threshold::MinId(below) => Goal { below, ..Goal::default() },
+        }
+    }
 }
 
 impl Txn<'_> {
+    /// Steps over the needed entries that a trim will meet once `incoming` more have been added.
+    #[inline]
+    pub fn search_for_trim(&mut self, trim: &Trim, incoming: u64, budget: Budget) -> Result<(), Refusal> {
+        if trim.references != References::Acked || !budget.is_limited() {
+            return Ok(());
+        }
+        let log = &self.stream.log;
+        let most = trim.oldest(log.len() + incoming, |id| log.count_below(id));
+        let mut picks = Budget::new(most, u64::MAX);
+        let is_cut_short =
+            most > 0 && self.stream.find_droppable(trim.goal(most), 0, &mut picks, budget).is_cut_short;
+        if is_cut_short && !picks.is_spent() { Err(Refusal::Searching) } else { Ok(()) }
+    }
+
     /// Returns how many entries went.
     #[inline]
     pub fn trim(&mut self, trim: &Trim) -> u64 {
@@ -93,11 +116,12 @@ impl Txn<'_> {
 
     /// Drops up to `most` entries that no group needs.
     fn trim_finished(&mut self, trim: &Trim, most: u64) -> u64 {
-        let goal = match trim.threshold {
-            Threshold::MaxLen(_) => Goal { load: Load { count: most, bytes: 0 }, ..Goal::default() },
-            Threshold::MinId(below) => Goal { below, ..Goal::default() },
-        };
-        let mut droppable = self.stream.find_droppable(goal, 0, most);
+        let mut droppable = self.stream.find_droppable(
+            trim.goal(most),
+            0,
+            &mut Budget::new(most, u64::MAX),
+            Budget::UNLIMITED,
+        );
         let count =
             trim.round(most.min(droppable.oldest + droppable.others.len() as u64), self.stream.log.len());
         droppable.oldest = droppable.oldest.min(count);

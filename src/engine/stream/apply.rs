@@ -2,17 +2,20 @@
 
 use crate::engine::entry::fields::Batch;
 use crate::engine::entry::id::Id;
+use crate::engine::group::bounds::Bounds;
 use crate::engine::group::set::Span;
 use crate::engine::group::{Change, Group, StreamView};
-use crate::engine::log::{Load, Trust};
+use crate::engine::log::Trust;
 use crate::engine::report::{Event, Report, Scope};
 use crate::engine::stream::Stream;
 use crate::engine::stream::dedup::DedupSettings;
 use crate::engine::stream::effect::{Effect, Totals};
-use crate::engine::stream::retention::{Goal, Settings, Sweep};
+use crate::engine::stream::retention::Settings;
 use crate::engine::stream::schedule::Booking;
 use crate::engine::wire::{Corrupt, ensure};
 
+const EVERYTHING: Span = Span { after: Id::MIN, through: Id::MAX };
+const NOTHING: Span = Span { after: Id::MAX, through: Id::MIN };
 const NO_GROUP: Corrupt = Corrupt("a group does not exist");
 
 impl Stream {
@@ -68,26 +71,28 @@ impl Stream {
                 ensure(!self.log.goes_past(marks.last_id), "the last ID is below an entry")?;
                 self.marks = marks;
                 self.groups.note_last_id(marks.last_id);
-                self.reconsider(report);
+                self.retention.edited_mut().into_iter().for_each(|it| it.sweep.rewind(marks.last_id));
                 (1, Some(Event::LastIdSet))
             }
             Effect::CreateGroup { name, cursor, entries_read } => {
                 let position = self.groups.position(name).err().ok_or(Corrupt("a group exists already"))?;
                 self.groups.insert(position, Group::new(name, cursor, entries_read));
-                self.reconsider(report);
+                self.reconsider(if self.groups.count() == 1 { EVERYTHING } else { NOTHING }, report);
                 (1, Some(Event::GroupCreated))
             }
             Effect::DestroyGroup { name } => {
                 let position = self.groups.position(name).map_err(|_| NO_GROUP)?;
                 self.groups.note_unheld(position, &self.log);
+                let after = Bounds::of(self.groups.at(position)).finished_through();
                 self.groups.remove(position);
-                self.reconsider(report);
+                self.reconsider(Span { after, ..EVERYTHING }, report);
                 (1, Some(Event::GroupDestroyed))
             }
             Effect::Group { name, ref change } => (self.change_group(name, change, report)?, None),
             Effect::Configure { settings } => {
+                let begins_dropping = settings.drops_finished && !self.settings().drops_finished;
                 self.set_settings(settings);
-                self.reconsider(report);
+                self.reconsider(if begins_dropping { EVERYTHING } else { NOTHING }, report);
                 (1, Some(Event::Configured))
             }
             Effect::Reject { count } => {
@@ -112,6 +117,9 @@ impl Stream {
             }
             Effect::ExpireMemos { before, most } => {
                 (self.dedup.edited_mut().map_or(0, |it| it.expire(before, most)), None)
+            }
+            Effect::RestoreBlock { .. } | Effect::RestoreRows { .. } if self.groups.count() > 0 => {
+                return Err(Corrupt("entries are restored after groups"));
             }
             Effect::RestoreBlock { ref block } => {
                 (self.log.restore_block(block, self.marks.last_id, trust).map(|()| 1)?, None)
@@ -160,6 +168,7 @@ impl Stream {
     }
 
     fn remove(&mut self, ids: &[Id], report: &mut Report) -> u64 {
+        self.groups.note_leaving(ids, &self.log);
         let removed = self.log.remove(ids);
         if let Some(&top) = ids.iter().max().filter(|_| removed > 0) {
             self.groups
@@ -186,7 +195,9 @@ impl Stream {
         let position = self.groups.position(name).map_err(|_| NO_GROUP)?;
         let after = self.groups.at(position).cursor();
         report.events.widen(Scope::Group(position as u32));
+        let mut unheld = None;
         if matches!(change, Change::SetCursor { .. }) {
+            unheld = self.groups.at(position).held_ids().next().and_then(Id::previous);
             self.groups.note_unheld(position, &self.log);
         }
         let mut view = StreamView { log: &self.log, marks: &self.marks, report };
@@ -196,28 +207,27 @@ impl Stream {
             Change::Deliver { .. } | Change::Pass { .. } if through > after => {
                 self.groups.note_delivered(Span { after, through }, &self.log)
             }
-            Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => self.reconsider(report),
+            Change::SetCursor { .. } | Change::RaiseCursor { .. } if changed > 0 => {
+                self.reconsider(Span { after: unheld.map_or(after, |id| id.min(after)), through }, report)
+            }
             Change::Restore { .. } => self.groups.note_restored(position),
             _ => {}
         }
         Ok(changed)
     }
 
-    /// After a change that may leave any entry finished.
-    fn reconsider(&mut self, report: &mut Report) {
-        let Some(retention) = self.retention.edited_mut() else { return };
-        retention.sweep = Sweep::NEW;
+    /// After a change that may leave any entry of a span finished.
+    fn reconsider(&mut self, Span { after, through }: Span, report: &mut Report) {
+        let Some(retention) = self.retention.edited_mut().filter(|_| after < through) else { return };
+        retention.sweep.rewind(after);
         if retention.settings.drops_finished && self.groups.count() > 0 {
-            let droppable = self.find_droppable(
-                Goal { load: Load { count: u64::MAX, bytes: 0 }, ..Goal::default() },
-                0,
-                u64::MAX,
-            );
-            self.log.remove_oldest(droppable.oldest, self.settings().max_bytes > 0);
-            if droppable.oldest + self.log.remove(&droppable.others) > 0 {
+            let (least, before) = (self.groups.least(), self.log.len());
+            let oldest = self.log.count_through(least.finished_through());
+            self.log.remove_oldest(oldest, self.settings().max_bytes > 0);
+            self.log.remove(&self.finished_within(after, through.min(least.cursor)));
+            if self.log.len() < before {
                 report.events.insert(Event::Trimmed);
             }
-            self.retention.edit().sweep = Sweep::NEW;
         }
     }
 

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use crate::engine::base::lazy::Vacant;
-use crate::engine::base::memory;
 use crate::engine::base::time::{self, NEVER};
+use crate::engine::base::{memory, work};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::wire::format::format_struct;
@@ -154,6 +154,19 @@ impl Dedup {
         memory::tree::<(Arc<[u8]>, Producer, u64, Arc<[u8]>)>(self.producers.len()) + self.heap_bytes
     }
 
+    pub(super) fn is_sound(&self) -> bool {
+        let is_listed = |(name, producer): (&Arc<[u8]>, &Producer)| {
+            producer.arrivals.front().is_some_and(|oldest| self.by_age.contains(&(oldest.0, name.clone())))
+                && producer.arrivals.len() == producer.memos.len()
+        };
+        let of_producers = self.producers.iter().map(|(name, producer)| name.len() + producer.counted_bytes);
+        let of_tokens = self.iter().map(|(_, token, _)| Self::token_size(token));
+        self.producers.iter().all(is_listed)
+            && self.by_age.len() == self.producers.len()
+            && self.iter().count() as u64 == self.tracked
+            && of_producers.chain(of_tokens).sum::<usize>() == self.heap_bytes
+    }
+
     /// As in Redis, new settings forget everything.
     pub(in crate::engine) fn configure(&mut self, settings: DedupSettings) {
         *self = Dedup {
@@ -199,6 +212,7 @@ impl Dedup {
     }
 
     fn forget_oldest(&mut self, name: &[u8]) {
+        work::count(1, 0);
         let producer = self.producers.get_mut(name).expect("the producer exists");
         let (at, token) = producer.arrivals.pop_front().expect("a producer has a memo");
         producer.memos.remove(&token);

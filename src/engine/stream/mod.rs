@@ -5,6 +5,7 @@ pub mod dedup;
 pub mod effect;
 pub mod retention;
 pub mod schedule;
+mod sweep;
 
 use crate::engine::base::lazy::Lazy;
 use crate::engine::entry::id::Id;
@@ -16,6 +17,7 @@ use crate::engine::log::Log;
 use crate::engine::stream::dedup::Dedup;
 use crate::engine::stream::retention::{Retention, Settings};
 use crate::engine::stream::schedule::Schedule;
+use crate::engine::wire::{Corrupt, ensure};
 
 /// Its logical state changes only through [`Stream::apply`].
 #[derive(Clone, Debug, Default)]
@@ -79,16 +81,6 @@ impl Stream {
         self.groups.needs(id)
     }
 
-    /// The ID above which every entry is needed, leaving out one group.
-    pub fn lowest_cursor_except(&self, name: Option<&[u8]>) -> Option<Id> {
-        self.groups().filter(|group| Some(group.name()) != name).map(Group::cursor).min()
-    }
-
-    /// How many entries up to `through` no group was ever given.
-    pub fn undelivered(&self, through: Id) -> u64 {
-        self.groups.undelivered(through, &self.log)
-    }
-
     /// What `MAXBYTES` limits: names and values of entries, dead letters and scheduled entries.
     pub fn bytes(&self) -> u64 {
         self.log.bytes().saturating_add(self.reserved_bytes())
@@ -119,6 +111,15 @@ impl Stream {
             + self.groups().map(of_group).sum::<usize>()
             + self.schedule.count()
             + self.dedup.tracked() as usize
+    }
+
+    /// Checks every derived count and index against the logical state. It looks at everything, so it is for tests.
+    pub fn check(&self) -> Result<(), Corrupt> {
+        ensure(!self.log.goes_past(self.marks.last_id), "an entry is above the last ID")?;
+        self.groups.check(&self.log, self.marks.last_id)?;
+        ensure(self.is_sweep_true(), "the sweep has missed a finished entry")?;
+        ensure(self.schedule.is_sound(), "the schedule's index or size is wrong")?;
+        ensure(self.dedup.is_sound(), "the index or size of the remembered appends is wrong")
     }
 
     /// The `offset`-th ID of a batch that starts at `first`.

@@ -1,14 +1,13 @@
 //! A stream's settings, and finding the entries that every group has finished with.
 
-use std::collections::BTreeSet;
-
 use smallvec::SmallVec;
 
 use crate::engine::base::lazy::Vacant;
-use crate::engine::base::memory;
+use crate::engine::base::work::Budget;
 use crate::engine::entry::id::Id;
-use crate::engine::log::{Cursor, Load};
+use crate::engine::log::Load;
 use crate::engine::stream::Stream;
+use crate::engine::stream::sweep::Sweep;
 use crate::engine::wire::format::format_tagged;
 
 format_tagged! {
@@ -69,35 +68,7 @@ impl Vacant for Retention {
 
 impl Retention {
     pub fn heap_size(&self) -> usize {
-        memory::tree::<Id>(self.sweep.freed.len())
-    }
-}
-
-/// Remembers how far entries were found to be needed, so that a backlog is stepped over once and not on every append.
-/// No result depends on it.
-#[derive(Clone, Debug)]
-pub(in crate::engine) struct Sweep {
-    /// Every entry up to here is needed, unless it is in `freed`.
-    through: Id,
-    freed: BTreeSet<Id>,
-    stepped: u64,
-}
-
-impl Sweep {
-    pub const NEW: Sweep = Sweep { through: Id::MIN, freed: BTreeSet::new(), stepped: 0 };
-
-    #[inline]
-    pub fn has_begun(&self) -> bool {
-        self.through > Id::MIN
-    }
-
-    /// Takes note that a group has finished with these entries.
-    pub fn note(&mut self, ids: &[Id]) {
-        self.freed.extend(ids.iter().filter(|&&id| id <= self.through));
-        // If nobody comes for them, starting over costs at most a few steps for each.
-        if self.freed.len() as u64 > 1024 + self.stepped / 8 {
-            *self = Sweep::NEW;
-        }
+        self.sweep.heap_size()
     }
 }
 
@@ -114,6 +85,8 @@ pub(in crate::engine) struct Droppable {
     pub oldest: u64,
     pub others: SmallVec<[Id; 4]>,
     pub meets_goal: bool,
+    /// A budget ran out, so there may be more.
+    pub is_cut_short: bool,
 }
 
 impl Stream {
@@ -131,13 +104,14 @@ impl Stream {
         by_bytes.max(goal.load.count).max(by_age).min(self.log.len())
     }
 
-    /// Picks the oldest finished entries that meet a goal, given that the `forced` oldest go anyway. Picks at most
-    /// `most_others` from between needed entries.
+    /// Picks the oldest finished entries that meet a goal, given that the `forced` oldest go anyway. Those from
+    /// between needed entries draw on `picks`, and stepping over needed ones on `search`.
     pub(in crate::engine) fn find_droppable(
         &mut self,
         goal: Goal,
         forced: u64,
-        most_others: u64,
+        picks: &mut Budget,
+        search: Budget,
     ) -> Droppable {
         let wanted = self.oldest_for(goal);
         let finished_through = self.groups.least().finished_through();
@@ -153,66 +127,36 @@ impl Stream {
         if weighs {
             freed = self.log.weigh_oldest(Load { count: u64::MAX, bytes: 0 }, oldest);
         }
-        let mut others = SmallVec::new();
+        let (mut others, mut is_cut_short) = (SmallVec::new(), false);
         if oldest < wanted {
             let after = if forced > 0 { self.log.nth_id(oldest) } else { finished_through };
-            self.each_finished(after, |id, entry| {
-                let is_wanted = |freed: Load, count: usize, id| {
-                    (id < goal.below || !freed.covers(goal.load)) && (count as u64) < most_others
-                };
-                if !is_wanted(freed, others.len(), id) {
+            let is_wanted = |freed: Load, id| id < goal.below || !freed.covers(goal.load);
+            let has_ended = self.each_finished(after, search, |id, entry| {
+                if !is_wanted(freed, id) || picks.is_spent() {
+                    is_cut_short = is_wanted(freed, id);
                     return false;
                 }
                 others.push(id);
                 freed = freed + Load { count: 1, bytes: if weighs { entry.size() } else { 0 } };
-                is_wanted(freed, others.len(), id)
+                entry.charge(picks);
+                is_wanted(freed, id)
             });
+            is_cut_short |= !has_ended;
         }
-        Droppable { oldest, others, meets_goal: freed.covers(goal.load) }
+        Droppable { oldest, others, meets_goal: freed.covers(goal.load), is_cut_short }
     }
 
-    /// The oldest entry that no group needs.
+    /// An ID that no finished entry is below, which is the oldest such entry's unless that takes a long search.
     pub(in crate::engine) fn first_finished(&mut self) -> Option<Id> {
+        let finished_through = self.groups.least().finished_through();
+        if self.log.starts_by(finished_through) {
+            return self.log.first_id();
+        }
         let mut first = None;
-        self.each_finished(Id::MIN, |id, _| {
+        let has_ended = self.each_finished(finished_through, Budget::STEP, |id, _| {
             first = Some(id);
             false
         });
-        first
-    }
-
-    /// Offers the finished entries above `after` in order, while `visit` asks for more.
-    fn each_finished(&mut self, after: Id, mut visit: impl FnMut(Id, &mut Cursor) -> bool) {
-        let (groups, mut entries) = (&self.groups, self.log.cursor());
-        let sweep = &mut self.retention.edit().sweep;
-        let mut from = after.next();
-        while let Some(&id) = from.and_then(|from| sweep.freed.range(from..).next()) {
-            if !entries.find(id) || groups.needs(id) {
-                sweep.freed.remove(&id);
-            } else if !visit(id, &mut entries) {
-                return;
-            }
-            from = id.next();
-        }
-        let horizon = groups.least().cursor;
-        if sweep.through >= horizon {
-            return;
-        }
-        // Finished entries are mostly about to go, so they are listed only once the sweep moves past them.
-        let (mut unlisted, mut next) = (SmallVec::<[Id; 4]>::new(), entries.seek_after(sweep.through));
-        // The next search then starts beside this entry, and not before all that were dropped since.
-        sweep.through =
-            next.and_then(Id::previous).filter(|&before| before < horizon).unwrap_or(sweep.through);
-        while let Some(id) = next.filter(|&id| id <= horizon) {
-            if groups.needs(id) {
-                sweep.freed.extend(unlisted.drain(..));
-                (sweep.through, sweep.stepped) = (id, sweep.stepped + 1);
-            } else if id <= after || visit(id, &mut entries) {
-                unlisted.push(id);
-            } else {
-                return;
-            }
-            next = entries.advance();
-        }
+        if has_ended { first } else { Some(Id::MIN) }
     }
 }

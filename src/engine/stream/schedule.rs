@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use crate::engine::base::lazy::Vacant;
-use crate::engine::base::memory;
+use crate::engine::base::{memory, work};
 use crate::engine::entry::fields::{Fields, OwnedFields};
 
 /// A scheduled entry's place in line.
@@ -48,7 +48,10 @@ impl Schedule {
     /// Soonest first.
     pub fn after(&self, booking: Option<Booking>) -> impl Iterator<Item = (Booking, Fields<'_>)> {
         let start = booking.map_or(Bound::Unbounded, Bound::Excluded);
-        self.entries.range((start, Bound::Unbounded)).map(|(&booking, fields)| (booking, fields.get()))
+        self.entries
+            .range((start, Bound::Unbounded))
+            .inspect(|_| work::count(1, 0))
+            .map(|(&booking, fields)| (booking, fields.get()))
     }
 
     #[inline]
@@ -60,6 +63,17 @@ impl Schedule {
         memory::tree::<(Booking, OwnedFields)>(self.count())
             + memory::tree::<(u64, u64)>(self.count())
             + self.heap_bytes
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        let is_listed = |booking: &Booking| {
+            booking.ticket <= self.last_ticket
+                && self.due_by_ticket.get(&booking.ticket) == Some(&booking.due)
+        };
+        self.entries.keys().all(is_listed)
+            && self.due_by_ticket.len() == self.count()
+            && self.entries.values().map(|fields| fields.get().size()).sum::<u64>() == self.bytes
+            && self.entries.values().map(OwnedFields::heap_size).sum::<usize>() == self.heap_bytes
     }
 
     /// Says whether the ticket was free.
@@ -79,6 +93,7 @@ impl Schedule {
     pub(in crate::engine) fn take(&mut self, ticket: u64) -> Option<OwnedFields> {
         let due = self.due_by_ticket.remove(&ticket)?;
         let fields = self.entries.remove(&Booking { due, ticket })?;
+        work::count(1, fields.heap_size());
         self.bytes -= fields.get().size();
         self.heap_bytes -= fields.heap_size();
         Some(fields)

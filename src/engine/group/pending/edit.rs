@@ -30,21 +30,9 @@ impl Pending {
         old
     }
 
-    /// Adds records that ascend from above every other, in pages of their own.
-    pub fn extend(&mut self, records: &[Record]) {
-        if let Some(last) = self.pages.len().checked_sub(1) {
-            // Places of removed records may reach above the new ones.
-            self.replace_page(last, &self.pages[last].page.records().collect::<Vec<_>>());
-        }
-        for records in records.chunks(CAPACITY) {
-            self.add_page(self.pages.len(), records);
-            records.iter().for_each(|record| self.count(self.pages.len() - 1, record, None));
-        }
-    }
-
     /// Counts a record that was just written to the page at `at`.
     #[inline]
-    fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
+    pub(super) fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
         if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
             if self.owners.len() <= owner as usize {
                 self.owners.resize_with(owner as usize + 1, Owner::default);
@@ -93,48 +81,8 @@ impl Pending {
         ids.split_off(..count).map(|run| (run, record))
     }
 
-    /// Removes all of a consumer's records, whole pages at a time where it can.
-    pub fn remove_owned(&mut self, owner: Slot) {
-        let Some(owned) = self.owners.get_mut(owner as usize).map(std::mem::take) else { return };
-        for (start, end) in owned.spans {
-            let first = self.page_for(start).unwrap_or(0);
-            let past = self.page_for(end).map_or(0, |last| last + 1);
-            // Later pages step aside, so that those that go need not be removed one by one.
-            let mut kept = first;
-            for at in first..past {
-                if self.strip_owned(at, owner) {
-                    self.pages.swap(kept, at);
-                    kept += 1;
-                } else {
-                    self.indexes.leave(self.pages[at].fence, &self.pages[at].page);
-                }
-            }
-            self.pages.drain(kept..past.max(kept));
-        }
-        self.release_spare_room();
-    }
-
-    /// Says whether the page still holds any records.
-    fn strip_owned(&mut self, at: usize, owner: Slot) -> bool {
-        let page = &self.pages[at].page;
-        if let Some(state) = page.common_state() {
-            if state.0 == Some(owner) {
-                self.uncount(state, page.count() as u64);
-            }
-            return state.0 != Some(owner);
-        }
-        for place in page.live_from(0) {
-            let state = self.pages[at].page.state(place);
-            if state.0 == Some(owner) {
-                self.pages[at].page.remove(place, 1);
-                self.uncount(state, 1);
-            }
-        }
-        self.pages[at].page.count() > 0
-    }
-
     #[inline]
-    fn uncount(&mut self, (owner, is_waiting): (Option<Slot>, bool), count: u64) {
+    pub(super) fn uncount(&mut self, (owner, is_waiting): (Option<Slot>, bool), count: u64) {
         self.len -= count;
         match owner {
             None => self.released -= count,
@@ -148,7 +96,7 @@ impl Pending {
         let Some(owner) = owner else { return };
         let owned = &mut self.owners[owner as usize];
         owned.lose(count);
-        if owned.is_stale() {
+        if owned.is_stale(self.len) {
             self.recover_spans(owner);
         }
     }
@@ -234,13 +182,13 @@ impl Pending {
         }
     }
 
-    fn add_page(&mut self, at: usize, records: &[Record]) {
+    pub(super) fn add_page(&mut self, at: usize, records: &[Record]) {
         let (fence, page) = (records[0].id, Box::new(Page::of(records)));
         self.indexes.enter(fence, &page);
         self.pages.insert(at, Fenced { fence, page });
     }
 
-    fn replace_page(&mut self, at: usize, records: &[Record]) {
+    pub(super) fn replace_page(&mut self, at: usize, records: &[Record]) {
         let Fenced { fence, page } = &mut self.pages[at];
         self.indexes.leave(*fence, page);
         (*fence, **page) = (records[0].id, Page::of(records));
@@ -253,7 +201,7 @@ impl Pending {
         self.release_spare_room();
     }
 
-    fn release_spare_room(&mut self) {
+    pub(super) fn release_spare_room(&mut self) {
         if self.pages.capacity() > 4 + 4 * self.pages.len() {
             self.pages.shrink_to(2 * self.pages.len());
         }

@@ -1,5 +1,7 @@
 //! A group's pending list: one record per delivered entry, in packed pages.
 
+mod bulk;
+mod check;
 mod edit;
 mod owner;
 mod page;
@@ -14,6 +16,7 @@ use self::page::Page;
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
 use crate::engine::base::memory::{allocated, sampled};
+use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 
 #[derive(Clone, Debug)]
@@ -95,11 +98,17 @@ impl Pending {
         self.places(start, Id::MAX, |_| true).map(|(page, place)| page.record(place))
     }
 
+    pub fn ids(&self, start: Id, end: Id) -> impl Iterator<Item = Id> {
+        self.places(start, end, |_| true).map(|(page, place)| page.id(place))
+    }
+
     /// The records from `start` to `end`, less whole pages in which none has been idle since `time`.
     pub fn idle_candidates(&self, start: Id, end: Id, time: u64) -> impl Iterator<Item = Record> {
         let may_match = move |page: &Page| {
             let floor = |queue: Queue| page.floors[queue as usize].get();
-            floor(Queue::Idle) <= Queue::idle_key(time) || floor(Queue::Waiting) != Queue::ABSENT
+            floor(Queue::Idle) <= Queue::idle_key(time)
+                || floor(Queue::Waiting) != Queue::ABSENT
+                || page.has_refused.get()
         };
         self.places(start, end, may_match).map(|(page, place)| page.record(place))
     }
@@ -127,11 +136,13 @@ impl Pending {
             .pages
             .range(self.page_for(start).unwrap_or(0)..)
             .take_while(move |fenced| fenced.fence <= end);
+        let pages = pages.inspect(|_| work::count(1, 0));
         pages.filter(move |fenced| wanted(&fenced.page)).flat_map(move |Fenced { fence, page }| {
             let from = if *fence < start { page.lower_bound(start) } else { 0 };
             let ends_within = page.id(page.places() - 1) > end;
             page.live_from(from)
                 .take_while(move |&place| !ends_within || page.id(place) <= end)
+                .inspect(|_| work::count(1, 0))
                 .map(move |place| (&**page, place))
         })
     }
@@ -144,6 +155,7 @@ impl Pending {
 
     #[inline]
     fn find(&self, id: Id) -> Option<(usize, usize)> {
+        work::count(1, 0);
         let (at, place) = self.finger.get();
         let near = self.pages.get(at).and_then(|Fenced { page, .. }| {
             let holds = |place| (place < page.places() && page.id(place) == id).then_some(place);

@@ -47,10 +47,10 @@ impl Owner {
         }
     }
 
-    /// Whether most spans must be empty by now, or may cover far more than is left in them.
+    /// Whether most spans must be empty by now, or may cover far more of the group's `total` than is its own.
     #[inline]
-    pub fn is_stale(&self) -> bool {
-        self.spans.len() as u64 > 2 * self.count + 2 || self.lost > 1024 + 32 * self.count
+    pub fn is_stale(&self, total: u64) -> bool {
+        self.spans.len() as u64 > 2 * self.count + 2 || self.lost.min(total) > 1024 + 32 * self.count
     }
 
     pub fn heap_size(&self) -> usize {

@@ -10,6 +10,7 @@ use std::cell::Cell;
 
 use super::record::{COLUMNS, LANE, MS, Queue, Record, SEQ, STATE, Slot};
 use crate::engine::base::memory::allocated;
+use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 
 pub const CAPACITY: usize = 128;
@@ -27,13 +28,15 @@ pub struct Page {
     stride: u8,
     len: u8,
     cells: Vec<u8>,
-    /// For each queue, a key that no record here is below.
+    /// For each queue, a key that no record here is below, but for those that a search has refused.
     pub floors: [Cell<u64>; Queue::ALL.len()],
+    pub has_refused: Cell<bool>,
 }
 
 impl Page {
     /// Packs 1 to [`CAPACITY`] records, given in ID order.
     pub fn of(records: &[Record]) -> Page {
+        work::count(records.len(), 0);
         let (mut lows, mut highs) = ([u64::MAX; COLUMNS], [0; COLUMNS]);
         let mut floors = [Queue::ABSENT; Queue::ALL.len()];
         for record in records {
@@ -64,6 +67,7 @@ impl Page {
             len: records.len() as u8,
             cells,
             floors: floors.map(Cell::new),
+            has_refused: Cell::new(false),
         };
         records.iter().enumerate().for_each(|(place, record)| page.write_last(place, record.to_columns()));
         page

@@ -10,6 +10,7 @@ use super::Pending;
 use super::page::Page;
 use super::record::{Queue, Record};
 use crate::engine::base::memory;
+use crate::engine::base::work::{self, Budget};
 use crate::engine::entry::id::Id;
 
 /// Floors, each with its page's fence.
@@ -71,72 +72,82 @@ impl Pending {
     }
 
     /// The first `most` records of the queue that have a key up to `limit` and that `accept` takes, by key and then
-    /// ID. If there are none to offer to `accept`, [`Pending::floor`] is above `limit` afterwards.
+    /// ID. If there are none, [`Pending::floor`] is above `limit` afterwards. A record that is refused may never be
+    /// offered again.
+    ///
+    /// Gives nothing if correcting floors spends the budget. The next search then has that much less to do.
     pub fn first_in(
         &self,
         queue: Queue,
         limit: u64,
         most: u64,
-        accept: impl FnMut(&Record) -> bool,
-    ) -> Vec<Record> {
-        self.first_from(Id::MIN, queue, limit, most, accept)
-    }
-
-    /// As [`Pending::first_in`], for an `accept` that takes nothing below `start`.
-    pub fn first_from(
-        &self,
-        start: Id,
-        queue: Queue,
-        limit: u64,
-        most: u64,
+        budget: &mut Budget,
         mut accept: impl FnMut(&Record) -> bool,
-    ) -> Vec<Record> {
+    ) -> Option<Vec<Record>> {
         let mut index = self.index(queue);
         let (mut best, mut corrections) = (BinaryHeap::new(), Vec::new());
         let is_beaten = |best: &BinaryHeap<(u64, Id, usize, usize)>, candidate: (u64, Id)| {
             best.len() as u64 >= most && best.peek().is_none_or(|worst| (worst.0, worst.1) < candidate)
         };
-        let first_fence = self.page_for(start).map_or(Id::MIN, |at| self.pages[at].fence);
+        let mut is_cut_short = false;
         for &(floor, fence) in index.iter() {
             if floor > limit || is_beaten(&best, (floor, fence)) {
                 break;
-            } else if fence < first_fence {
-                continue;
+            } else if budget.is_spent() {
+                is_cut_short = true;
+                break;
             }
             let at = self.page_for(fence).expect("an indexed page exists");
             let (page, mut lowest) = (&self.pages[at].page, Queue::ABSENT);
+            work::count(page.count(), 0);
             for place in page.live_from(0) {
                 let record = page.record(place);
                 let key = record.key(queue);
-                lowest = lowest.min(key);
-                if key <= limit
-                    && key != Queue::ABSENT
-                    && !is_beaten(&best, (key, record.id))
-                    && accept(&record)
-                {
+                if key <= limit && key != Queue::ABSENT && !is_beaten(&best, (key, record.id)) {
+                    if !accept(&record) {
+                        page.has_refused.set(true);
+                        continue;
+                    }
                     best.push((key, record.id, at, place));
                     if best.len() as u64 > most {
                         best.pop();
                     }
                 }
+                lowest = lowest.min(key);
             }
-            if lowest != floor {
+            if lowest > floor {
                 corrections.push((fence, page, lowest));
+                budget.glance(page.count());
             }
         }
         for (fence, page, lowest) in corrections {
             set_floor(Some(&mut index), fence, page, queue, lowest);
         }
-        best.into_sorted_vec().into_iter().map(|(.., at, place)| self.pages[at].page.record(place)).collect()
+        let record = |(.., at, place): (u64, Id, usize, usize)| self.pages[at].page.record(place);
+        (!is_cut_short).then(|| best.into_sorted_vec().into_iter().map(record).collect())
+    }
+
+    /// For a record that [`Pending::first_in`] may have refused, and that has an entry again.
+    pub fn offer_again(&mut self, id: Id) {
+        self.get(id).into_iter().for_each(|record| _ = self.put(record));
+    }
+
+    /// Whether each index that has been built lists just the pages' floors.
+    pub(super) fn are_indexes_true(&self) -> bool {
+        let is_true = |queue: Queue| {
+            self.indexes.0[queue as usize].borrow().as_ref().is_none_or(|index| *index == self.floors(queue))
+        };
+        Queue::ALL.into_iter().all(is_true)
     }
 
     fn index(&self, queue: Queue) -> RefMut<'_, Index> {
-        RefMut::map(self.indexes.0[queue as usize].borrow_mut(), |index| {
-            index.get_or_insert_with(|| {
-                let floors =
-                    self.pages.iter().map(|fenced| (fenced.page.floors[queue as usize].get(), fenced.fence));
-                floors.filter(|floor| floor.0 != Queue::ABSENT).collect()
-            })
-        })
+        let index = self.indexes.0[queue as usize].borrow_mut();
+        RefMut::map(index, |index| index.get_or_insert_with(|| self.floors(queue)))
+    }
+
+    fn floors(&self, queue: Queue) -> Index {
+        work::count(self.pages.len(), 0);
+        let floors = self.pages.iter().map(|fenced| (fenced.page.floors[queue as usize].get(), fenced.fence));
+        floors.filter(|floor| floor.0 != Queue::ABSENT).collect()
     }
 }
