@@ -51,10 +51,14 @@ impl<'a> Deployment<'a> {
     pub fn write(&mut self, line: &str) -> Reply {
         self.nodes[0].sandbox.step = self.any_step(line);
         let reply = self.primary().line(line);
-        self.primary().steps.take();
         self.note(format!("{line:.200} => {:.200}", reply.to_string()));
         self.ship();
         reply
+    }
+
+    /// Whether a search has given way since the last call. Each of its steps has then caught up with the clock.
+    pub fn has_given_way(&self) -> bool {
+        !self.primary().steps.take().is_empty()
     }
 
     /// No result may depend on how often a search gives way, but for a read of several streams. That searches each before
@@ -63,8 +67,7 @@ impl<'a> Deployment<'a> {
         let small = Budget::new(self.dice.size(20), self.dice.size(5000));
         let streams = line.split_once(" STREAMS ").map_or("", |parts| parts.1);
         match streams.split_whitespace().collect::<Vec<_>>()[..] {
-            [key, again, _, _] if key == again => None,
-            [_, _, _, _] => self.dice.among([None, Some(Budget::UNLIMITED)]),
+            [_, _, _, _] => None,
             _ => self.dice.among([None, Some(Budget::STEP), Some(small)]),
         }
     }

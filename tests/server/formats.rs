@@ -5,7 +5,8 @@
 //! Redis 7.0, whose files every supported server reads.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 
 use xstreams::engine::record::FORMAT_VERSION;
@@ -139,6 +140,48 @@ fn the_files_of_every_version_open_whole() {
             client.ok([b"RESTORE", KEYS[0].as_bytes(), b"0", &fs::read(folder.join("stream.dump")).unwrap()]);
             assert_eq!(describe(client, KEYS[0]), expected(KEYS[0]));
         });
+    }
+}
+
+/// Answers a replica's handshake as a primary would, and sends it an RDB.
+fn give_full_sync(primary: &TcpListener, rdb: &[u8]) -> TcpStream {
+    let (mut link, _) = primary.accept().unwrap();
+    for line in BufReader::new(link.try_clone().unwrap()).lines() {
+        match &*line.unwrap() {
+            "PING" => link.write_all(b"+PONG\r\n").unwrap(),
+            "REPLCONF" => link.write_all(b"+OK\r\n").unwrap(),
+            "PSYNC" => break,
+            _ => {}
+        }
+    }
+    write!(link, "+FULLRESYNC {} 0\r\n${}\r\n", "a".repeat(40), rdb.len()).unwrap();
+    link.write_all(rdb).unwrap();
+    link
+}
+
+#[test]
+fn a_replica_follows_a_primary_of_every_version() {
+    let command = |words: &[&str]| {
+        redis::pack_command(&words.iter().map(|word| word.as_bytes().to_vec()).collect::<Vec<_>>())
+    };
+    for folder in (1..=FORMAT_VERSION).map(folder) {
+        let read = |name: &str| fs::read(folder.join(name)).unwrap();
+        let primary = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = primary.local_addr().unwrap().port();
+        let (_replica, mut client) = connected(&format!("--replicaof 127.0.0.1 {port}"));
+        let mut link = give_full_sync(&primary, &read("streams.rdb"));
+        // An AOF holds what its server sent to replicas.
+        for (sent, mark) in
+            [(Vec::new(), "copied"), ([command(&["FLUSHALL"]), read("streams.aof")].concat(), "followed")]
+        {
+            link.write_all(&sent).unwrap();
+            link.write_all(&command(&["SET", mark, "yes"])).unwrap();
+            client.wait_for(["GET", mark], "yes");
+            for key in KEYS {
+                assert_eq!(describe(&mut client, key).into_bytes(), read(&format!("{key}.txt")));
+            }
+        }
+        assert_eq!(client.info("xs").number("xs_apply_failures"), 0);
     }
 }
 

@@ -43,9 +43,10 @@ impl Txn<'_> {
         Some(listed)
     }
 
-    /// Takes one step of [`Txn::read_history`]'s search, and says whether it was the last. Delivers nothing.
+    /// Takes one step of [`Txn::read_history`]'s search, unless the rest of it fits one, and says whether it does.
     pub fn search_history(&mut self, to: Delivery, read: HistoryRead, bookmark: &mut Bookmark) -> bool {
         !self.group(to.group).policy().has_lease()
+            || self.choose_history(to, read, None, bookmark).next.is_none()
             || self.step_through_history(to, read, None, bookmark).is_some()
     }
 

@@ -197,6 +197,9 @@ impl<'a> Simulation<'a> {
         }
         self.models.values_mut().for_each(Stream::drop_finished);
         self.is_settled = false;
+        if self.deployment.has_given_way() {
+            self.settle();
+        }
     }
 
     fn query(&self, line: String, expected: Reply) {
