@@ -16,11 +16,9 @@ pub fn list(call: &Call) -> Outcome {
     let range = args::interval(call.args[4], call.args[5])?;
     let most = Args(&call.args[6..]).last_count()?;
     call.read_group(KEY, Error::no_key_or_group, |_, group| {
-        let letters = || {
-            group.dead().range(*range.start()..).take_while(|dead| dead.0 <= range.end()).take(most as usize)
-        };
+        let letters = || group.dead().range(range.clone()).take(most as usize);
         call.reply.array(letters().count());
-        for (&id, letter) in letters() {
+        for (id, letter) in letters() {
             call.reply.entry_in(5, Speller::default().spell(id), Some(letter.fields.get()));
             call.reply.count(letter.deliveries);
             call.reply.count(letter.died_at);
@@ -43,9 +41,11 @@ fn change_picked(
     }
     let changed = call.write_group(KEY, Error::no_key_or_group, |txn, name| {
         let group = txn.group(name);
-        let mut ids: IdList = ids.unwrap_or_else(|| group.dead().keys().copied().collect());
-        // Under ORDERBY the first to come back takes the turn.
-        ids.sort_unstable();
+        let ids = ids.unwrap_or_else(|| {
+            let mut all = IdList::with_capacity(group.dead().len());
+            group.dead().ids().for_each(|id| all.push(id));
+            all
+        });
         Ok(txn.change(name, change(group, &ids, txn.now())?))
     })?;
     call.reply.count(changed);
@@ -83,7 +83,7 @@ fn try_move(call: &Call, most: u64) -> Outcome<Option<u64>> {
                 .dead()
                 .iter()
                 .take(most as usize)
-                .map(|(&id, letter)| (id, letter.fields.clone()))
+                .map(|(id, letter)| (id, letter.fields.clone()))
                 .unzip())
         })?;
     let batches: Vec<Batch> = copies.iter().map(|fields| fields.get().into()).collect();

@@ -77,7 +77,6 @@ impl Error {
 }
 
 /// Fails with a fixed line unless the condition holds.
-#[inline]
 pub fn require(holds: bool, otherwise: &'static str) -> Outcome {
     if holds { Ok(()) } else { Err(Error::new(otherwise)) }
 }

@@ -64,7 +64,6 @@ pub trait Reply {
         ids.iter().for_each(|&id| self.bulk(speller.spell(id)));
     }
 
-    #[inline]
     fn fields(&self, fields: Fields) {
         self.array(2 * fields.names.len());
         let Fields { mut names, mut values } = fields;

@@ -8,7 +8,6 @@ use crate::engine::plan::{Refusal, Txn};
 
 impl Call<'_> {
     /// As [`Call::write`], for a plan that takes a budget. Gives nothing if the command is to be run again later.
-    #[inline]
     pub(super) fn write_with_room<T>(
         &self,
         key: usize,
@@ -18,7 +17,6 @@ impl Call<'_> {
     }
 
     /// One step of [`Call::write_with_room`].
-    #[inline]
     pub(super) fn try_with_room<T>(
         &self,
         key: usize,

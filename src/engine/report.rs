@@ -37,12 +37,10 @@ pub struct Events {
 }
 
 impl Events {
-    #[inline]
     pub fn insert(&mut self, event: Event) {
         self.kinds |= 1 << event as u16;
     }
 
-    #[inline]
     pub fn contains(self, event: Event) -> bool {
         self.kinds >> event as u16 & 1 == 1
     }
@@ -55,7 +53,6 @@ impl Events {
         self.scope
     }
 
-    #[inline]
     pub(in crate::engine) fn widen(&mut self, scope: Scope) {
         self.scope =
             if self.scope == Scope::Nobody || self.scope == scope { scope } else { Scope::Everybody };
@@ -75,7 +72,6 @@ pub struct Report {
 }
 
 impl Report {
-    #[inline]
     pub(in crate::engine) fn finish(&mut self, ids: &[Id]) {
         if self.wants_finished {
             self.finished.extend_from_slice(ids);
@@ -90,7 +86,6 @@ impl Report {
     }
 
     /// Readies it for the next call, keeping no more than `most` IDs' worth of memory.
-    #[inline]
     pub fn reset(&mut self, most: usize) {
         self.events = Events::default();
         for ids in [&mut self.delivered, &mut self.finished] {

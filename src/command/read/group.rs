@@ -51,7 +51,6 @@ fn history_read(streams: &Streams, after: Id, budget: Budget) -> HistoryRead {
 
 impl GroupRead<'_> {
     /// Takes one step. If that is the last, says whether it replied.
-    #[inline]
     fn read_one(&self) -> Outcome<Option<bool>> {
         let (key, mut streams) = (self.request.keys.start, Streams::new(self.call.reply, self.request));
         let served = self.call.write(key, |txn, _| {
@@ -115,7 +114,6 @@ impl GroupRead<'_> {
         NewRead { most: streams.room(), noack, claim_idle_ms, has_company: streams.has_entries(), budget }
     }
 
-    #[inline]
     fn check(&self, txn: &Txn, key: usize) -> Outcome<Position> {
         let Some(group) = txn.stream().group(self.to.group) else {
             let template = "NOGROUP No such key '{}' or consumer group '{}' in XREADGROUP with GROUP option";
@@ -129,7 +127,6 @@ impl GroupRead<'_> {
         Ok(position)
     }
 
-    #[inline]
     fn acknowledge(&self, txn: &mut Txn) -> Outcome {
         if !self.request.ack.is_empty() && self.call.server.resumed().is_none() {
             let mut ids = args::ids(self.request.ack)?;
@@ -140,7 +137,6 @@ impl GroupRead<'_> {
     }
 
     /// Gives nothing, and has replied nothing, if the budget ran out.
-    #[inline]
     fn serve(
         &self,
         txn: &mut Txn,
@@ -179,7 +175,6 @@ impl GroupRead<'_> {
     }
 
     /// `before` has the earlier records of the first entries.
-    #[inline]
     fn reply_entries(
         &self,
         txn: &Txn,

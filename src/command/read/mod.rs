@@ -98,7 +98,6 @@ fn serve(call: &Call, streams: &mut Streams, key: &[u8], stream: &Stream, positi
 }
 
 /// Blocks the client if nothing was replied and it asked to wait.
-#[inline]
 fn finish<'a>(
     call: &Call,
     request: &Request,

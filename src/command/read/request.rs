@@ -43,7 +43,6 @@ fn positive(text: &[u8], otherwise: &'static str) -> Outcome<Option<u64>> {
         .ok_or(Error::new(otherwise))
 }
 
-#[inline(always)]
 fn group_only(is_group: bool, option: &str) -> Outcome {
     match is_group {
         true => Ok(()),
@@ -55,7 +54,6 @@ fn group_only(is_group: bool, option: &str) -> Outcome {
 }
 
 impl<'a> Request<'a> {
-    #[inline]
     pub fn parse(words: &'a [&'a [u8]], is_group: bool, now: u64) -> Outcome<Self> {
         let (mut args, mut request) = (Args(&words[1..]), Request::default());
         while !args.flag("STREAMS", 1) {

@@ -22,12 +22,10 @@ impl<T: Vacant> Lazy<T> {
         self.0.get_or_insert_with(|| Box::new(T::vacant().clone()))
     }
 
-    #[inline]
     pub fn edited(&self) -> Option<&T> {
         self.0.as_deref()
     }
 
-    #[inline]
     pub fn edited_mut(&mut self) -> Option<&mut T> {
         self.0.as_deref_mut()
     }
@@ -40,7 +38,6 @@ impl<T: Vacant> Lazy<T> {
 impl<T: Vacant> Deref for Lazy<T> {
     type Target = T;
 
-    #[inline]
     fn deref(&self) -> &T {
         self.edited().unwrap_or(T::vacant())
     }

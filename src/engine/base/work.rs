@@ -60,7 +60,6 @@ thread_local! {
     static DONE: Cell<Work> = const { Cell::new(Work { items: 0, bytes: 0 }) };
 }
 
-#[inline]
 pub fn count(items: usize, bytes: usize) {
     if cfg!(debug_assertions) {
         let done = DONE.get();

@@ -55,9 +55,9 @@ impl Group {
         let (start, end) = range.into_inner();
         let start = self.cursor.next().map(|ahead| ahead.max(start));
         let Some(start) = start.filter(|&start| start <= end && self.policy().has_lease()) else { return 0 };
-        let held = self.recovery.order.iter().flat_map(|order| order.held(start..=end)).map(|held| held.0);
+        let held = self.recovery.order.iter().flat_map(|order| order.held_ids(start..=end));
         // An entry that died before the group's lease was taken away can have been delivered again.
-        let dead = self.dead().range(start..=end).map(|dead| *dead.0);
+        let dead = self.dead().range(start..=end).map(|dead| dead.0);
         let dead = dead.filter(|&id| !self.pending.contains(id) && !self.is_held(id));
         self.pending.ids(start, end).chain(held).chain(dead).filter(|&id| entries.find(id)).count() as u64
     }
@@ -74,7 +74,6 @@ impl Group {
     }
 
     /// Runs a change by which the group may be done with these IDs.
-    #[inline]
     pub(super) fn letting_go<T>(
         &mut self,
         ids: &[Id],

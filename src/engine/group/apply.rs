@@ -74,7 +74,7 @@ impl Group {
                 self.letting_go(ids, entries, |group| group.recovery.edit().dead.take(ids).len() as u64)
             }
             Change::SetCursor { cursor, entries_read } => {
-                self.unhold_all(&self.held_ids().collect::<Vec<_>>());
+                self.unhold_all(self.held_ids().collect());
                 (self.cursor, self.entries_read) = (cursor, entries_read);
                 self.recount_ahead(entries);
                 view.report.events.insert(Event::CursorSet);
@@ -100,7 +100,6 @@ impl Group {
         })
     }
 
-    #[inline]
     pub(super) fn see(&mut self, name: &[u8], at: u64, report: &mut Report) -> Slot {
         let slot = self.consumers.find(name).unwrap_or_else(|| {
             report.events.insert(Event::ConsumerCreated);
@@ -112,24 +111,21 @@ impl Group {
     }
 
     /// Has `CONSUMERTTL` look at a consumer that may now hold nothing.
-    #[inline]
     pub(super) fn watch(&mut self, consumer: Option<Slot>) {
         if let Some(slot) = consumer.filter(|_| self.policy().consumer_ttl_ms > 0) {
             self.consumers.watch(slot);
         }
     }
 
-    #[inline]
     pub(super) fn put(&mut self, record: Record) {
         if let Some(recovery) = self.recovery.edited_mut().filter(|_| !record.is_busy()) {
-            recovery.bodiless.remove(&record.id);
+            recovery.bodiless.remove(record.id);
         }
         let old = self.pending.put(record);
         self.watch(old.and_then(|old| old.owner));
     }
 
     /// Takes entries off the pending list, with all that hangs on them. Returns how many were there.
-    #[inline]
     pub(super) fn settle(&mut self, mut ids: &[Id], report: &mut Report) -> u64 {
         let before = self.pending.len();
         while !ids.is_empty() {
@@ -147,9 +143,10 @@ impl Group {
         self.recovery.edited_mut()?.order.as_mut()
     }
 
-    /// Takes IDs that are held, in order.
-    pub(super) fn unhold_all(&mut self, ids: &[Id]) {
-        self.order_mut().into_iter().for_each(|order| order.unhold_all(ids));
+    pub(super) fn unhold_all(&mut self, ids: Vec<Id>) {
+        if let Some(order) = self.order_mut() {
+            ids.into_iter().for_each(|id| order.unhold(id));
+        }
     }
 
     fn set_policy(&mut self, policy: &Policy, at: u64, entries: &mut Cursor) {
@@ -185,7 +182,7 @@ impl Group {
             if let Some(recovery) = self.recovery.edited_mut().filter(|it| !it.bodiless.is_empty()) {
                 self.pending
                     .owned_from(slot, Id::MIN)
-                    .for_each(|record| _ = recovery.bodiless.remove(&record.id));
+                    .for_each(|record| _ = recovery.bodiless.remove(record.id));
             }
             self.pending.remove_owned(slot);
         }
@@ -194,7 +191,6 @@ impl Group {
     }
 }
 
-#[inline]
 fn count(ids: &[Id], mut changed: impl FnMut(Id) -> bool) -> u64 {
     ids.iter().filter(|&&id| changed(id)).count() as u64
 }

@@ -17,7 +17,6 @@ pub struct Bounds {
 impl Bounds {
     pub const NOBODY: Bounds = Bounds { cursor: Id::MAX, settled_through: Id::MAX, deadline: NEVER };
 
-    #[inline]
     pub fn of(group: &Group) -> Bounds {
         let settled_through = group.first_unsettled().map_or(Id::MAX, |id| id.previous().unwrap_or(Id::MIN));
         Bounds { cursor: group.cursor(), settled_through, deadline: group.deadline() }

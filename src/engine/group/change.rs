@@ -68,7 +68,6 @@ format_enum! {
 
 impl Recount {
     /// The delivery count of an entry that had this one.
-    #[inline]
     pub fn after(self, deliveries: u64) -> u64 {
         match self {
             Recount::Keep => deliveries,

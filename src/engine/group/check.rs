@@ -17,14 +17,14 @@ impl Group {
         ensure(owned + pending.released() == pending.len(), "a pending entry's consumer does not exist")?;
         let turns = pending.from(Id::MIN).filter_map(|record| record.lane);
         order.as_ref().unwrap_or(&Default::default()).check(turns)?;
-        for (id, _) in order.iter().flat_map(|order| order.held(..)) {
+        for (id, _) in order.iter().flat_map(|order| order.held(Id::MIN..=Id::MAX)) {
             let is_readable = self.is_revived(id) || (id <= self.cursor && entries.find(id));
             ensure(is_readable && !pending.contains(id), "a held entry is gone, unread or pending")?;
         }
-        let is_unsettled = |&id: &Id| pending.contains(id) || self.is_held(id);
-        ensure(revived.keys().chain(reasons.keys()).all(is_unsettled), "a copy or a reason is left over")?;
+        let is_unsettled = |id| pending.contains(id) || self.is_held(id);
+        ensure(revived.ids().chain(reasons.ids()).all(is_unsettled), "a copy or a reason is left over")?;
         ensure(dead.is_sound() && revived.is_sound(), "the size of the dead letters is wrong")?;
-        ensure(*bodiless == self.find_bodiless(entries), "the deliveries without entries are wrong")?;
+        ensure(bodiless.ids().eq(self.find_bodiless(entries)), "the deliveries without entries are wrong")?;
         let skipped = self.count_skipped(Id::MIN..=Id::MAX, entries);
         ensure(self.ahead.skipped == skipped, "the count of skipped entries is wrong")?;
         let through = self.ahead.skipped_through.get().max(self.cursor);

@@ -33,7 +33,6 @@ impl Consumers {
         self.slots.len()
     }
 
-    #[inline]
     pub fn find(&self, name: &[u8]) -> Option<Slot> {
         self.by_name.get(name).copied()
     }
@@ -79,7 +78,6 @@ impl Consumers {
         }
     }
 
-    #[inline]
     pub(super) fn watch(&mut self, slot: Slot) {
         let consumer = self.get(slot);
         if consumer.watched_from.is_none_or(|from| from > consumer.seen_at) {

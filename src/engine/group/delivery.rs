@@ -96,7 +96,6 @@ impl Group {
     }
 
     /// The native `entries-read` once the cursor moves to `id`: known only where no deletion can have spoilt it.
-    #[inline]
     fn entries_read_at(
         &self,
         id: Id,
@@ -125,7 +124,6 @@ impl Group {
     }
 
     /// The record of a pending entry or, with `force`, a first one for an entry that the group is not dealing with.
-    #[inline]
     pub(super) fn record_or_forced(
         &mut self,
         id: Id,

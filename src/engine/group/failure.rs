@@ -126,7 +126,7 @@ impl Group {
         self.pending.release_owned(slot, |record| {
             record.due = time::after(if record.is_waiting { record.due.max(at) } else { at }, 0);
             record.is_waiting = true;
-            if !entries.find(record.id) && !revived.contains_key(&record.id) {
+            if !entries.find(record.id) && !revived.contains(record.id) {
                 gone.push(record.id);
             }
         });
@@ -143,12 +143,12 @@ impl Group {
         // Without a lease in between, `>` or FORCE may have handed out the same entry again.
         let is_in_flight = |&id: &Id| self.pending.contains(id) || self.is_held(id);
         if self.first_unsettled().is_some() {
-            letters.take(&letters.keys().copied().filter(is_in_flight).collect::<Vec<_>>());
+            letters.take(&letters.ids().filter(is_in_flight).collect::<Vec<_>>());
         }
         let Recovery { policy, order, revived, .. } = self.recovery.edit();
         let fresh =
             Record { is_waiting: true, delivered_at: at, due: time::after(at, 0), ..Record::default() };
-        let records = letters.iter().filter_map(|(&id, letter)| {
+        let records = letters.iter().filter_map(|(id, letter)| {
             let value = policy.order_by.as_ref().and_then(|field| letter.fields.get().value(field));
             let Some((order, value)) = order.as_mut().zip(value) else { return Some(Record { id, ..fresh }) };
             let lane = order.take(value);

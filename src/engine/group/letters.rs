@@ -1,10 +1,9 @@
 //! A group's copies of entries: its dead letters, and those of them that are being retried.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::engine::base::{memory, work};
+use super::id_map::IdMap;
 use crate::engine::entry::fields::OwnedFields;
 use crate::engine::entry::id::Id;
 
@@ -24,12 +23,12 @@ impl DeadLetter {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Letters {
-    by_id: BTreeMap<Id, DeadLetter>,
+    by_id: IdMap<DeadLetter>,
     bytes: u64,
 }
 
 impl Letters {
-    pub const NONE: Letters = Letters { by_id: BTreeMap::new(), bytes: 0 };
+    pub const NONE: Letters = Letters { by_id: IdMap::new(), bytes: 0 };
 
     /// Of names and values.
     pub fn bytes(&self) -> u64 {
@@ -38,28 +37,25 @@ impl Letters {
 
     pub fn heap_size(&self) -> usize {
         const PREFIXES_AND_REASON: usize = 48;
-        memory::tree::<(Id, DeadLetter)>(self.len()) + self.len() * PREFIXES_AND_REASON + self.bytes as usize
+        self.by_id.heap_size() + self.len() * PREFIXES_AND_REASON + self.bytes as usize
     }
 
     pub fn is_sound(&self) -> bool {
-        self.values().map(DeadLetter::size).sum::<u64>() == self.bytes
+        self.iter().map(|(_, letter)| letter.size()).sum::<u64>() == self.bytes
     }
 
     pub fn insert(&mut self, id: Id, letter: DeadLetter) {
-        work::count(1, 0);
         self.bytes += letter.size();
         self.bytes -= self.by_id.insert(id, letter).map_or(0, |old| old.size());
     }
 
     pub fn remove(&mut self, id: Id) -> Option<DeadLetter> {
-        work::count(1, 0);
-        self.by_id.remove(&id).inspect(|letter| self.bytes -= letter.size())
+        self.by_id.remove(id).inspect(|letter| self.bytes -= letter.size())
     }
 
     /// Takes out those of the IDs that it has. All of them, in order, move as one.
     pub fn take(&mut self, ids: &[Id]) -> Letters {
-        if ids.len() == self.len() && ids.iter().eq(self.keys()) {
-            work::count(ids.len(), 0);
+        if ids.len() == self.len() && self.ids().eq(ids.iter().copied()) {
             return std::mem::take(self);
         }
         let mut taken = Letters::default();
@@ -76,13 +72,12 @@ impl Letters {
         if other.len() > self.len() {
             std::mem::swap(&mut self.by_id, &mut other);
         }
-        // Merging two trees takes time in proportion to both.
-        if other.len() > self.len() / 8 { self.by_id.append(&mut other) } else { self.by_id.extend(other) }
+        other.into_items().for_each(|(id, letter)| _ = self.by_id.insert(id, letter));
     }
 }
 
 impl Deref for Letters {
-    type Target = BTreeMap<Id, DeadLetter>;
+    type Target = IdMap<DeadLetter>;
 
     fn deref(&self) -> &Self::Target {
         &self.by_id

@@ -8,6 +8,7 @@ mod check;
 mod consumers;
 mod delivery;
 mod failure;
+mod id_map;
 mod letters;
 mod order;
 pub mod pending;
@@ -19,8 +20,6 @@ mod room;
 pub(in crate::engine) mod set;
 mod stored;
 
-use std::collections::BTreeMap;
-
 use smallvec::SmallVec;
 
 use self::ahead::Ahead;
@@ -29,6 +28,7 @@ pub use self::change::{
     Assignment, Change, Fate, Fated, Fates, Passage, Recount, Release, Run, Runs, extend_runs, fates,
 };
 pub use self::consumers::{Consumer, Consumers};
+pub use self::id_map::IdMap;
 pub use self::letters::DeadLetter;
 pub use self::policy::{BadPolicy, Policy};
 use self::recovery::Recovery;
@@ -110,12 +110,11 @@ impl Group {
         &self.pending
     }
 
-    #[inline]
     pub fn policy(&self) -> &Policy {
         &self.recovery.policy
     }
 
-    pub fn dead(&self) -> &BTreeMap<Id, DeadLetter> {
+    pub fn dead(&self) -> &IdMap<DeadLetter> {
         &self.recovery.dead
     }
 
@@ -125,8 +124,8 @@ impl Group {
 
     /// Held entries that have never been delivered, in order.
     pub fn held_ids(&self) -> impl Iterator<Item = Id> {
-        let held = self.recovery.order.iter().flat_map(|order| order.held(..));
-        held.map(|held| held.0).filter(|&id| !self.is_revived(id))
+        let held = self.recovery.order.iter().flat_map(|order| order.held_ids(Id::MIN..=Id::MAX));
+        held.filter(|&id| !self.is_revived(id))
     }
 
     /// The held entries that can be delivered now, in order.
@@ -171,33 +170,29 @@ impl Group {
     }
 
     /// Whether the group has yet to finish with an entry.
-    #[inline]
     pub fn needs(&self, id: Id) -> bool {
         id > self.cursor || self.pending.contains(id) || self.is_held(id)
     }
 
     /// The lowest ID that is pending or held.
     pub(in crate::engine) fn first_unsettled(&self) -> Option<Id> {
-        let held = self.recovery.order.as_ref().and_then(|order| order.held(..).next());
-        self.pending.first_id().into_iter().chain(held.map(|held| held.0)).min()
+        let held = self.recovery.order.as_ref().and_then(|order| order.first_held());
+        self.pending.first_id().into_iter().chain(held).min()
     }
 
     /// Whether a pending or held entry can still be read: from the group's own copy, or from the log.
-    #[inline]
     pub fn has_body(&self, id: Id, log: &mut Cursor) -> bool {
         self.is_revived(id) || log.find(id)
     }
 
-    #[inline]
     pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
-        match self.recovery.edited().and_then(|recovery| recovery.revived.get(&id)) {
+        match self.recovery.edited().and_then(|recovery| recovery.revived.get(id)) {
             Some(copy) => Some(copy.fields.get()),
             None => log.find(id).then(|| log.fields()),
         }
     }
 
     /// A time before which no lease ends and no consumer expires.
-    #[inline]
     pub(in crate::engine) fn deadline(&self) -> u64 {
         let Some(Recovery { policy, .. }) = self.recovery.edited() else { return NEVER };
         let lease_end = if policy.has_lease() { self.pending.floor(Queue::Leased) } else { NEVER };
@@ -218,25 +213,21 @@ impl Group {
         Ok(())
     }
 
-    #[inline]
     fn is_held(&self, id: Id) -> bool {
         self.recovery.order.as_ref().is_some_and(|order| order.is_held(id))
     }
 
-    #[inline]
     fn is_revived(&self, id: Id) -> bool {
-        self.recovery.revived.contains_key(&id)
+        self.recovery.revived.contains(id)
     }
 
     /// Whether `>` passes over an entry because the group is already dealing with it.
-    #[inline]
     pub(in crate::engine) fn skips(&self, id: Id) -> bool {
         self.policy().has_lease()
-            && (self.is_held(id) || self.dead().contains_key(&id) || self.pending.contains(id))
+            && (self.is_held(id) || self.dead().contains(id) || self.pending.contains(id))
     }
 
     /// The highest ID that [`Group::skips`] may hold for.
-    #[inline]
     pub(in crate::engine) fn skips_through(&self) -> Id {
         if self.policy().has_lease() { self.last_known() } else { Id::MIN }
     }
@@ -244,13 +235,12 @@ impl Group {
     /// No new entry may have an ID up to this one, or the group would take it for an entry that it is dealing with.
     /// Dead letters outlast the lease, which can be set again.
     pub(in crate::engine) fn reserved_through(&self) -> Id {
-        self.skips_through().max(self.dead().keys().next_back().copied().unwrap_or(Id::MIN))
+        self.skips_through().max(self.dead().last().map_or(Id::MIN, |dead| dead.0))
     }
 
     /// The highest ID that the group can remember without an entry in the log.
-    #[inline]
     pub(in crate::engine) fn last_known(&self) -> Id {
-        let copies = [self.dead().keys().next_back(), self.recovery.revived.keys().next_back()];
-        copies.into_iter().flatten().copied().chain(self.pending.last_id()).max().unwrap_or(Id::MIN)
+        let copies = [self.dead().last(), self.recovery.revived.last()];
+        copies.into_iter().flatten().map(|copy| copy.0).chain(self.pending.last_id()).max().unwrap_or(Id::MIN)
     }
 }

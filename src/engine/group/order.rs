@@ -2,12 +2,14 @@
 //!
 //! A long search also holds the entries that it is going to deliver, with or without a value.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::RangeBounds;
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use slab::Slab;
 
+use super::id_map::{IdMap, IdSet};
 use crate::engine::base::{memory, work};
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Slot;
@@ -18,14 +20,14 @@ use crate::engine::wire::{Corrupt, ensure};
 struct Lane {
     value: Arc<[u8]>,
     is_taken: bool,
-    waiting: BTreeSet<Id>,
+    waiting: IdSet,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Order {
     lanes: Slab<Lane>,
     by_value: HashMap<Arc<[u8]>, Slot>,
-    held: BTreeMap<Id, Option<Slot>>,
+    held: IdMap<Option<Slot>>,
     /// The first waiting entry of each lane that is not taken, and every held entry without a lane.
     ready: BTreeSet<Id>,
     value_bytes: usize,
@@ -37,15 +39,20 @@ impl Order {
     }
 
     pub fn is_held(&self, id: Id) -> bool {
-        self.held.contains_key(&id)
+        self.held.contains(id)
+    }
+
+    pub fn first_held(&self) -> Option<Id> {
+        self.held.first_id()
     }
 
     /// Held entries with their values.
-    pub fn held(&self, range: impl RangeBounds<Id>) -> impl Iterator<Item = (Id, Option<&[u8]>)> {
-        self.held
-            .range(range)
-            .inspect(|_| work::count(1, 0))
-            .map(|(&id, &lane)| (id, lane.map(|lane| self.value(lane))))
+    pub fn held(&self, range: RangeInclusive<Id>) -> impl Iterator<Item = (Id, Option<&[u8]>)> {
+        self.held.range(range).map(|(id, &lane)| (id, lane.map(|lane| self.value(lane))))
+    }
+
+    pub fn held_ids(&self, range: RangeInclusive<Id>) -> impl Iterator<Item = Id> {
+        self.held.range(range).map(|held| held.0)
     }
 
     pub fn ready(&self) -> impl Iterator<Item = Id> {
@@ -64,8 +71,9 @@ impl Order {
     pub fn heap_size(&self) -> usize {
         memory::allocated(self.lanes.capacity() * size_of::<Lane>())
             + memory::table::<(Arc<[u8]>, Slot)>(self.by_value.capacity())
-            + memory::tree::<(Id, Option<Slot>)>(self.held.len())
-            + memory::tree::<Id>(self.held.len() + self.ready.len())
+            + self.held.heap_size()
+            + self.held.len() * size_of::<Id>()
+            + memory::tree::<Id>(self.ready.len())
             + self.value_bytes
             + self.lanes.len() * 3 * size_of::<usize>()
     }
@@ -81,7 +89,7 @@ impl Order {
             value.map(|value| self.by_value.get(value).copied().unwrap_or_else(|| self.open(value, false)));
         self.held.insert(id, lane);
         match lane {
-            Some(lane) => self.change(lane, |lane| _ = lane.waiting.insert(id)),
+            Some(lane) => self.change(lane, |lane| _ = lane.waiting.insert(id, ())),
             None => _ = self.ready.insert(id),
         }
     }
@@ -95,24 +103,8 @@ impl Order {
         self.change(lane, |lane| lane.is_taken = false);
     }
 
-    /// Takes IDs that are held, in order.
-    pub fn unhold_all(&mut self, ids: &[Id]) {
-        if ids.len() <= self.held.len() / 4 * 3 + 4 {
-            return ids.iter().for_each(|&id| _ = self.remove(id, false));
-        }
-        // It is quicker to let go of all, and to hold the few others again.
-        let mut going = ids.iter().peekable();
-        let staying = self.held.iter().filter(|held| going.next_if_eq(&held.0).is_none());
-        let value = |slot: Slot| self.lanes[slot as usize].value.clone();
-        let staying: Vec<_> = staying.map(|(&id, slot)| (id, slot.map(value))).collect();
-        work::count(self.held.len(), 0);
-        self.ready.clear();
-        for slot in std::mem::take(&mut self.held).into_values().flatten() {
-            if self.lanes.get(slot as usize).is_some_and(|lane| !lane.waiting.is_empty()) {
-                self.change(slot, |lane| lane.waiting.clear());
-            }
-        }
-        staying.into_iter().for_each(|(id, value)| self.hold(id, value.as_deref()));
+    pub fn unhold(&mut self, id: Id) {
+        self.remove(id, false);
     }
 
     /// `turns` are the lanes of the pending records.
@@ -129,24 +121,24 @@ impl Order {
             lanes().all(is_listed) && self.by_value.len() == self.lanes.len(),
             "a lane is unused or unlisted",
         )?;
-        let loose = || self.held.iter().filter(|held| held.1.is_none()).map(|held| *held.0);
-        let waiting = lanes().flat_map(|(slot, lane)| lane.waiting.iter().map(move |&id| (id, Some(slot))));
+        let loose = || self.held.iter().filter(|held| held.1.is_none()).map(|held| held.0);
+        let waiting = lanes().flat_map(|(slot, lane)| lane.waiting.ids().map(move |id| (id, Some(slot))));
         let mut held: Vec<_> = waiting.chain(loose().map(|id| (id, None))).collect();
         held.sort_unstable();
         ensure(
-            held.iter().map(|(id, slot)| (id, slot)).eq(&self.held),
+            held.iter().map(|(id, slot)| (*id, slot)).eq(self.held.iter()),
             "the lanes and the held entries differ",
         )?;
-        let firsts = lanes().filter_map(|(_, lane)| lane.waiting.first().copied().filter(|_| !lane.is_taken));
+        let firsts = lanes().filter_map(|(_, lane)| lane.waiting.first_id().filter(|_| !lane.is_taken));
         ensure(BTreeSet::from_iter(firsts.chain(loose())) == self.ready, "the ready entries are wrong")?;
         let value_bytes: usize = lanes().map(|(_, lane)| lane.value.len()).sum();
         ensure(value_bytes == self.value_bytes, "the size of the lanes' values is wrong")
     }
 
     fn remove(&mut self, id: Id, takes_turn: bool) -> Option<Option<Slot>> {
-        self.held.remove(&id).inspect(|&slot| match slot {
+        self.held.remove(id).inspect(|&slot| match slot {
             Some(slot) => self.change(slot, |lane| {
-                lane.waiting.remove(&id);
+                lane.waiting.remove(id);
                 lane.is_taken |= takes_turn;
             }),
             None => _ = self.ready.remove(&id),
@@ -156,8 +148,7 @@ impl Order {
     fn open(&mut self, value: &[u8], is_taken: bool) -> Slot {
         self.value_bytes += value.len();
         let value = Arc::<[u8]>::from(value);
-        let slot =
-            self.lanes.insert(Lane { value: value.clone(), is_taken, waiting: BTreeSet::new() }) as Slot;
+        let slot = self.lanes.insert(Lane { value: value.clone(), is_taken, waiting: IdSet::new() }) as Slot;
         self.by_value.insert(value, slot);
         slot
     }
@@ -166,13 +157,13 @@ impl Order {
     fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Lane)) {
         work::count(1, 0);
         let lane = &mut self.lanes[slot as usize];
-        if let Some(first) = lane.waiting.first().filter(|_| !lane.is_taken) {
-            self.ready.remove(first);
+        if let Some(first) = lane.waiting.first_id().filter(|_| !lane.is_taken) {
+            self.ready.remove(&first);
         }
         edit(lane);
-        match lane.waiting.first() {
+        match lane.waiting.first_id() {
             _ if lane.is_taken => {}
-            Some(&first) => _ = self.ready.insert(first),
+            Some(first) => _ = self.ready.insert(first),
             None => {
                 self.value_bytes -= lane.value.len();
                 self.by_value.remove(&self.lanes.remove(slot as usize).value);

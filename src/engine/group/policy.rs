@@ -43,12 +43,10 @@ impl Policy {
         is_paused: false,
     };
 
-    #[inline]
     pub fn has_lease(&self) -> bool {
         self.lease_ms > 0
     }
 
-    #[inline]
     pub fn has_pending_limit(&self) -> bool {
         self.max_pending > 0
     }
@@ -80,20 +78,17 @@ impl Policy {
     }
 
     /// Whether an entry delivered this often may be delivered no more.
-    #[inline]
     pub fn is_spent(&self, deliveries: u64) -> bool {
         self.max_deliver > 0 && deliveries >= self.max_deliver
     }
 
     /// Whether an entry's `number`-th delivery must have no company: it is the last, and the entry may be what has
     /// killed a worker before.
-    #[inline]
     pub fn comes_alone(&self, number: u64) -> bool {
         number > 1 && self.is_spent(number)
     }
 
     /// Whether an entry delivered this often has one delivery left, which comes alone.
-    #[inline]
     pub fn is_last_chance(&self, deliveries: u64) -> bool {
         !self.is_spent(deliveries) && self.comes_alone(deliveries + 1)
     }

@@ -1,13 +1,12 @@
 //! Everything a group has beyond a native one: its policy, lanes, dead letters and failure reasons.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::id_map::{IdMap, IdSet};
 use super::letters::Letters;
 use super::order::Order;
 use super::policy::Policy;
 use crate::engine::base::lazy::Vacant;
-use crate::engine::base::memory;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Slot;
 
@@ -20,9 +19,9 @@ pub(super) struct Recovery {
     /// Dead letters that are being retried, of which only the fields count. Each is pending or held.
     pub revived: Letters,
     /// The last `REASON` given for each pending entry that has one.
-    pub reasons: BTreeMap<Id, Arc<[u8]>>,
+    pub reasons: IdMap<Arc<[u8]>>,
     /// Under `MAXPENDING`, the running deliveries whose entries are gone.
-    pub bodiless: BTreeSet<Id>,
+    pub bodiless: IdSet,
 }
 
 impl Vacant for Recovery {
@@ -32,8 +31,8 @@ impl Vacant for Recovery {
             order: None,
             dead: Letters::NONE,
             revived: Letters::NONE,
-            reasons: BTreeMap::new(),
-            bodiless: BTreeSet::new(),
+            reasons: IdMap::new(),
+            bodiless: IdSet::new(),
         };
         &VACANT
     }
@@ -42,21 +41,20 @@ impl Vacant for Recovery {
 impl Recovery {
     /// The last `REASON` given for an entry, or else `cause`.
     pub fn reason_for(&self, id: Id, cause: &[u8]) -> Arc<[u8]> {
-        self.reasons.get(&id).cloned().unwrap_or_else(|| self.shared_reason(cause))
+        self.reasons.get(id).cloned().unwrap_or_else(|| self.shared_reason(cause))
     }
 
     /// That of the newest dead letter, if it is the same.
     pub fn shared_reason(&self, reason: &[u8]) -> Arc<[u8]> {
-        let newest = self.dead.values().next_back().map(|letter| &letter.reason);
+        let newest = self.dead.last().map(|(_, letter)| &letter.reason);
         newest.filter(|newest| ***newest == *reason).cloned().unwrap_or_else(|| reason.into())
     }
 
     /// Lets go of entries that are no longer pending. With a lane, there is only one.
-    #[inline]
     pub fn settle(&mut self, ids: &[Id], lane: Option<Slot>) {
         if !self.revived.is_empty() || !self.reasons.is_empty() || !self.bodiless.is_empty() {
-            for id in ids {
-                self.revived.remove(*id);
+            for &id in ids {
+                self.revived.remove(id);
                 self.reasons.remove(id);
                 self.bodiless.remove(id);
             }
@@ -71,8 +69,8 @@ impl Recovery {
         self.order.as_ref().map_or(0, Order::heap_size)
             + self.dead.heap_size()
             + self.revived.heap_size()
-            + memory::tree::<(Id, Arc<[u8]>)>(self.reasons.len())
+            + self.reasons.heap_size()
             + self.reasons.len() * REASON_BYTES
-            + memory::tree::<Id>(self.bodiless.len())
+            + self.bodiless.heap_size()
     }
 }

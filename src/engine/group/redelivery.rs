@@ -22,7 +22,6 @@ pub enum Verdict {
 
 impl Group {
     /// Up to `most` failed deliveries that are due again, longest due first. Nothing if the budget ran out.
-    #[inline]
     pub fn due_again(&self, now: u64, most: u64, budget: &mut Budget) -> Option<Vec<Record>> {
         if !self.policy().has_lease() || self.pending.floor(Queue::Waiting) > now {
             return Some(Vec::new());
@@ -78,7 +77,6 @@ impl Group {
             && !self.order_value(entries).is_some_and(|value| self.is_in_use(value))
     }
 
-    #[inline]
     pub fn verdict(&self, record: &Record, recount: Recount, now: u64, log: &mut Cursor) -> Verdict {
         // Taking over a delivery that has already failed starts a new one, whether or not it is counted.
         let is_new_delivery =

@@ -2,33 +2,44 @@
 
 use std::ops::RangeInclusive;
 
-use super::Group;
+use super::pending::Slot;
+use super::{Group, Policy};
 use crate::engine::entry::id::Id;
 use crate::engine::log::{Cursor, Log};
 use crate::engine::report::Report;
 
+/// The entries that are leaving the log, by what they are to the group.
+#[derive(Default)]
+struct Leaving {
+    held: Vec<Id>,
+    waiting: Vec<Id>,
+    /// Listed only under `MAXPENDING`.
+    running: Vec<Id>,
+}
+
+impl Leaving {
+    fn add(&mut self, id: Id, (owner, is_waiting): (Option<Slot>, bool), policy: &Policy) {
+        if is_waiting {
+            self.waiting.push(id);
+        } else if owner.is_some() && policy.has_pending_limit() {
+            self.running.push(id);
+        }
+    }
+}
+
 impl Group {
-    /// Lets go of entries that are leaving the log, if nothing but a later delivery was to come of them. A running
-    /// delivery keeps its record, and gives up its room.
     pub(in crate::engine) fn entries_deleted(&mut self, ids: &[Id], report: &mut Report) {
-        let limits_pending = self.policy().has_pending_limit();
-        if !self.policy().has_lease() && !limits_pending {
+        if !self.policy().has_lease() && !self.policy().has_pending_limit() {
             return;
         }
-        let (mut held, mut waiting, mut running) = (Vec::new(), Vec::new(), Vec::new());
+        let mut leaving = Leaving::default();
         for &id in ids.iter().filter(|&&id| !self.is_revived(id)) {
             match self.pending.get(id) {
-                Some(record) if record.is_waiting => waiting.push(id),
-                Some(record) if record.is_busy() && limits_pending => running.push(id),
-                None if self.is_held(id) => held.push(id),
-                _ => {}
+                Some(record) => leaving.add(id, (record.owner, record.is_waiting), self.policy()),
+                None => leaving.held.extend(self.is_held(id).then_some(id)),
             }
         }
-        held.sort_unstable();
-        held.dedup();
-        self.unhold_all(&held);
-        self.settle(&waiting, report);
-        self.note_bodiless(running);
+        self.let_go(leaving, report);
     }
 
     /// Accounts for a trim of the log's oldest `count` entries, the last of which is `through`, before it happens.
@@ -43,14 +54,27 @@ impl Group {
         if self.skips_any_ahead() {
             self.ahead.skipped -= self.count_skipped(floor..=through, &mut entries);
         }
-        let held =
-            self.recovery.order.iter().flat_map(|order| order.held(floor..=through)).map(|held| held.0);
-        let unsettled = self.pending.ids(floor, through).chain(held);
-        let unsettled: Vec<Id> = unsettled.filter(|&id| !self.is_revived(id) && entries.find(id)).collect();
-        let unread = if self.cursor < through { count - log.count_through(self.cursor) } else { 0 };
-        let lost = unread + unsettled.iter().filter(|&&id| id <= self.cursor).count() as u64;
+        let held = self.recovery.order.iter().flat_map(|order| order.held_ids(floor..=through));
+        let mut leaving =
+            Leaving { held: held.filter(|&id| !self.is_revived(id)).collect(), ..Leaving::default() };
+        let mut lost = leaving.held.len() as u64;
+        self.pending.states(floor, through).for_each(|(id, state)| {
+            if !self.is_revived(id) && entries.find(id) {
+                lost += u64::from(id <= self.cursor);
+                leaving.add(id, state, self.policy());
+            }
+        });
+        lost += if self.cursor < through { count - log.count_through(self.cursor) } else { 0 };
         self.counters.lost = self.counters.lost.saturating_add(lost);
-        self.entries_deleted(&unsettled, report);
+        self.let_go(leaving, report);
+    }
+
+    /// Nothing but a later delivery was to come of a held or a waiting entry. A running delivery keeps its record, and
+    /// gives up its room.
+    fn let_go(&mut self, Leaving { held, waiting, running }: Leaving, report: &mut Report) {
+        self.unhold_all(held);
+        self.settle(&waiting, report);
+        running.into_iter().for_each(|id| _ = self.recovery.edit().bodiless.insert(id, ()));
     }
 
     /// Takes note of new entries under IDs that the group may still know.
@@ -63,8 +87,8 @@ impl Group {
 
     /// Drops the pending records up to `through` whose entries are not in the log. Says whether there were any.
     pub(in crate::engine) fn forget_through(&mut self, through: Id, log: &Log, report: &mut Report) -> bool {
-        let (ids, mut entries) = (self.pending.ids(Id::MIN, through), log.cursor());
-        let gone: Vec<Id> = ids.filter(|&id| !self.has_body(id, &mut entries)).collect();
+        let (ids, mut entries, mut gone) = (self.pending.ids(Id::MIN, through), log.cursor(), Vec::new());
+        ids.filter(|&id| !self.has_body(id, &mut entries)).for_each(|id| gone.push(id));
         self.settle(&gone, report) > 0
     }
 }

@@ -3,15 +3,13 @@
 //! A delivery whose entry has gone takes no room. The group lists those as they come about, so that a read need not
 //! look for them. The list follows from the logical state, and is neither stored nor replicated.
 
-use std::collections::BTreeSet;
-
 use super::Group;
+use super::id_map::IdSet;
 use crate::engine::entry::id::Id;
 use crate::engine::log::Cursor;
 
 impl Group {
     /// How many more new entries `MAXPENDING` allows.
-    #[inline]
     pub fn room(&self) -> u64 {
         self.room_after(0)
     }
@@ -24,17 +22,6 @@ impl Group {
         }
     }
 
-    /// Takes note that entries are leaving the log while their deliveries run.
-    pub(super) fn note_bodiless(&mut self, ids: Vec<Id>) {
-        let bodiless = &mut self.recovery.edit().bodiless;
-        // Merging two trees takes time in proportion to both.
-        if ids.len() > 16 + bodiless.len() / 8 {
-            bodiless.append(&mut BTreeSet::from_iter(ids));
-        } else {
-            bodiless.extend(ids);
-        }
-    }
-
     /// Brings the list up to date for IDs whose records or entries have just appeared.
     pub(super) fn review_bodies(&mut self, ids: impl IntoIterator<Item = Id>, entries: &mut Cursor) {
         if !self.policy().has_pending_limit() {
@@ -42,22 +29,24 @@ impl Group {
         }
         for id in ids {
             if !self.has_body(id, entries) && self.pending.get(id).is_some_and(|record| record.is_busy()) {
-                self.recovery.edit().bodiless.insert(id);
+                self.recovery.edit().bodiless.insert(id, ());
             } else {
-                self.recovery.edit().bodiless.remove(&id);
+                self.recovery.edit().bodiless.remove(id);
             }
         }
     }
 
     /// Builds or drops the list, as `MAXPENDING` is turned on or off.
     pub(super) fn relist_bodiless(&mut self, entries: &mut Cursor) {
-        self.recovery.edit().bodiless = self.find_bodiless(entries);
+        let mut bodiless = IdSet::new();
+        self.find_bodiless(entries).for_each(|id| _ = bodiless.insert(id, ()));
+        self.recovery.edit().bodiless = bodiless;
     }
 
-    pub(super) fn find_bodiless(&self, entries: &mut Cursor) -> BTreeSet<Id> {
+    pub(super) fn find_bodiless(&self, entries: &mut Cursor) -> impl Iterator<Item = Id> {
         let records =
             self.policy().has_pending_limit().then(|| self.pending.from(Id::MIN)).into_iter().flatten();
         let bodiless = records.filter(|record| record.is_busy() && !self.has_body(record.id, entries));
-        bodiless.map(|record| record.id).collect()
+        bodiless.map(|record| record.id)
     }
 }

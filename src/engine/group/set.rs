@@ -49,12 +49,10 @@ struct Members {
 }
 
 impl Groups {
-    #[inline]
     fn groups(&self) -> &[Box<Group>] {
         self.0.as_ref().map_or(&[], |members| &members.groups)
     }
 
-    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Group> {
         self.groups().iter().inspect(|_| work::count(1, 0)).map(|group| &**group)
     }
@@ -63,7 +61,6 @@ impl Groups {
         self.groups().len()
     }
 
-    #[inline]
     pub fn position(&self, name: &[u8]) -> Result<usize, usize> {
         let Members { groups, finger, .. } = self.0.as_deref().ok_or(0usize)?;
         if groups.get(finger.get()).is_some_and(|group| group.name() == name) {
@@ -76,19 +73,16 @@ impl Groups {
         &self.groups()[position]
     }
 
-    #[inline]
     pub fn get(&self, name: &[u8]) -> Option<&Group> {
         self.position(name).ok().map(|position| self.at(position))
     }
 
-    #[inline]
     fn bounds_tree(&self) -> Option<&BoundsTree> {
         let members = self.0.as_ref().filter(|members| members.groups.len() > FEW_GROUPS)?;
         Some(members.bounds_tree.get_or_init(|| BoundsTree::new(self.iter().map(Bounds::of))))
     }
 
     /// The least of all groups' bounds.
-    #[inline]
     pub fn least(&self) -> Bounds {
         match self.bounds_tree() {
             Some(bounds_tree) => bounds_tree.least(),
@@ -97,7 +91,6 @@ impl Groups {
     }
 
     /// The position of the first group from `from` on whose bounds are low enough for `test`.
-    #[inline]
     pub fn find(&self, from: usize, test: impl Fn(&Bounds) -> bool) -> Option<usize> {
         match self.bounds_tree() {
             Some(bounds_tree) => bounds_tree.find(from, test).filter(|&position| position < self.count()),
@@ -113,7 +106,6 @@ impl Groups {
             .map(|position| self.at(position))
     }
 
-    #[inline]
     pub fn needs(&self, id: Id) -> bool {
         let Some(bounds_tree) = self.bounds_tree() else { return self.iter().any(|group| group.needs(id)) };
         id > bounds_tree.least().cursor
@@ -130,7 +122,6 @@ impl Groups {
         self.0.as_ref().map_or(0, |members| members.copy_bytes)
     }
 
-    #[inline]
     pub fn deadline(&self) -> u64 {
         self.0.as_ref().map_or(NEVER, |members| members.deadline)
     }
@@ -166,7 +157,6 @@ impl Groups {
         members.skipping -= usize::from(group.skips_any_ahead());
     }
 
-    #[inline]
     pub fn edit<T>(&mut self, position: usize, edit: impl FnOnce(&mut Group) -> T) -> T {
         let members = self.members();
         let group = &mut members.groups[position];
@@ -202,7 +192,6 @@ impl Groups {
         }
     }
 
-    #[inline]
     pub fn note_delivered(&mut self, mut span: Span, log: &Log) {
         let spans = &mut self.members().delivered;
         if let Some(last) =
@@ -233,17 +222,18 @@ impl Groups {
         }
         let (mut held, mut spans) = (self.at(position).held_ids().peekable(), Vec::new());
         let mut entries = log.cursor();
-        let mut keep = |after: Id, through: Id| {
-            if entries.seek_after(after).is_some_and(|first| first <= through) {
-                spans.push(Span { after, through });
-            }
-        };
         for &Span { mut after, through } in self.delivered() {
+            let mut first = entries.seek_after(after);
             while let Some(id) = held.next_if(|&id| id <= through) {
-                keep(after, id.previous().unwrap_or(Id::MIN));
+                if first == Some(id) {
+                    first = entries.advance();
+                } else if id > after {
+                    spans.extend(id.previous().map(|through| Span { after, through }));
+                    first = entries.seek_after(id);
+                }
                 after = after.max(id);
             }
-            keep(after, through);
+            spans.extend(first.filter(|&first| first <= through).map(|_| Span { after, through }));
         }
         drop(held);
         self.members().delivered = spans;
@@ -267,7 +257,6 @@ impl Groups {
         self.refresh_known();
     }
 
-    #[inline]
     pub fn known_through(&self) -> Id {
         self.0.as_ref().map_or(Id::MIN, |members| members.known_through)
     }

@@ -126,17 +126,17 @@ impl Group {
         for _ in 0..self.pending.len().div_ceil(RECORDS_PER_PART as u64) {
             emit(Stored::records(records.by_ref().take(RECORDS_PER_PART)));
         }
-        for (id, value) in recovery.order.iter().flat_map(|order| order.held(..)) {
-            let copy = recovery.revived.get(&id).map(|copy| copy.fields.get());
+        for (id, value) in recovery.order.iter().flat_map(|order| order.held(Id::MIN..=Id::MAX)) {
+            let copy = recovery.revived.get(id).map(|copy| copy.fields.get());
             emit(value.map_or(Stored::Ready { id }, |value| Stored::Held { id, value, copy }));
         }
-        for (&id, copy) in recovery.revived.iter().filter(|revived| !self.is_held(*revived.0)) {
+        for (id, copy) in recovery.revived.iter().filter(|revived| !self.is_held(revived.0)) {
             emit(Stored::Revived { id, copy: copy.fields.get() });
         }
-        for (&id, reason) in &recovery.reasons {
+        for (id, reason) in recovery.reasons.iter() {
             emit(Stored::Reason { id, reason });
         }
-        for (&id, DeadLetter { fields, deliveries, died_at, reason }) in recovery.dead.iter() {
+        for (id, DeadLetter { fields, deliveries, died_at, reason }) in recovery.dead.iter() {
             emit(Stored::Dead {
                 id,
                 fields: fields.get(),
@@ -215,7 +215,7 @@ impl Group {
         let letter =
             DeadLetter { fields: copy.into(), deliveries: 0, died_at: 0, reason: Default::default() };
         recovery.revived.insert(id, letter);
-        recovery.bodiless.remove(&id);
+        recovery.bodiless.remove(id);
     }
 
     fn restore_records(

@@ -70,7 +70,6 @@ pub enum Refusal {
 }
 
 impl Stream {
-    #[inline]
     pub(super) fn id_after(&self, last: Id, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
         let next = last.next().ok_or(Refusal::IdsExhausted)?;
         match choice {
@@ -87,7 +86,6 @@ impl Stream {
 
 impl Txn<'_> {
     /// Appends all of the entries or none, and returns the first and last IDs.
-    #[inline]
     pub fn append(&mut self, append: &Append, budget: Budget) -> Result<(Id, Id), Refusal> {
         let count: u64 = append.batches.iter().map(|batch| batch.count()).sum();
         if let Some(memo) =

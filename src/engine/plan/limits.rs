@@ -9,7 +9,6 @@ use crate::engine::stream::retention::{Droppable, Goal, Settings};
 
 impl Stream {
     /// By how much the stream is over its limits, once `incoming` has been added.
-    #[inline]
     fn excess(&self, incoming: Load) -> Load {
         let Settings { max_len, max_bytes, .. } = *self.settings();
         Load {
@@ -29,7 +28,6 @@ impl Stream {
 
     /// Checks that the limits can be met once `incoming` is added and a trim has dropped the `trimmed` oldest entries.
     /// Only a limit that `incoming` adds to can refuse it. Returns the entries it found that would make room, if it had to look.
-    #[inline]
     pub(super) fn check_room(
         &mut self,
         incoming: Load,
@@ -70,7 +68,6 @@ impl Stream {
     }
 
     /// All the finished entries that it takes to meet a goal.
-    #[inline]
     pub(super) fn search_droppable(
         &mut self,
         goal: Goal,
@@ -82,13 +79,11 @@ impl Stream {
     }
 
     /// Work that the limits still owe is left to [`Txn::catch_up`], which does it a step at a time.
-    #[inline]
     pub(super) fn check_caught_up(&mut self, now: u64, budget: Budget) -> Result<(), Refusal> {
         if budget.is_limited() && self.limits_deadline(now) <= now { Err(Refusal::Searching) } else { Ok(()) }
     }
 
     /// A time before which the limits drop nothing, unless the stream changes.
-    #[inline]
     pub(super) fn limits_deadline(&mut self, now: u64) -> u64 {
         let max_age_ms = self.settings().max_age_ms;
         let Some(floor) = self.log.floor().filter(|_| self.settings().has_limits()) else { return NEVER };
@@ -112,13 +107,11 @@ impl Stream {
 
 impl Txn<'_> {
     /// Drops all that the limits say must go.
-    #[inline]
     pub fn enforce_limits(&mut self) {
         self.step_towards_limits(&mut { Budget::UNLIMITED });
     }
 
     /// The oldest entries go by whole blocks, so only those from between needed ones draw on the budget.
-    #[inline]
     pub(super) fn step_towards_limits(&mut self, budget: &mut Budget) {
         if self.stream.settings().has_limits() && self.stream.limits_deadline(self.now) <= self.now {
             self.drop_excess(budget);

@@ -52,7 +52,6 @@ pub struct Txn<'a> {
 
 impl<'a> Txn<'a> {
     /// Runs `plan`, appending what it commits to `record` if there is one.
-    #[inline]
     pub fn run<T>(
         stream: &'a mut Stream,
         now: u64,
@@ -75,7 +74,6 @@ impl<'a> Txn<'a> {
     }
 
     /// A group that the caller has seen to exist.
-    #[inline]
     pub fn group(&self, name: &[u8]) -> &Group {
         self.stream.group(name).expect("the group was checked")
     }
@@ -86,7 +84,6 @@ impl<'a> Txn<'a> {
     }
 
     /// Applies and records an effect, and returns how many things it changed.
-    #[inline]
     pub fn commit(&mut self, effect: Effect) -> u64 {
         let changed =
             self.stream.apply(&effect, Trust::None, self.report).expect("a planned effect fits its stream");
@@ -97,7 +94,6 @@ impl<'a> Txn<'a> {
         changed
     }
 
-    #[inline]
     pub fn change(&mut self, group: &[u8], change: Change) -> u64 {
         self.commit(Effect::Group { name: group, change })
     }

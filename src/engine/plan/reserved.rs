@@ -16,7 +16,6 @@ pub struct Reservation {
 
 impl Stream {
     /// Whether some reserved ID may be above the last generated one.
-    #[inline]
     pub fn may_reserve_ahead(&self) -> bool {
         self.groups.known_through() > self.marks.last_id
     }
@@ -30,7 +29,6 @@ impl Stream {
     }
 
     /// The ID for a new entry, which is above the last one and above every reserved one.
-    #[inline]
     pub(super) fn next_id(&self, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
         let id = self.id_after(self.marks.last_id, choice, now)?;
         match self.may_reserve_ahead().then(|| self.reservation_above(self.marks.last_id)).flatten() {

@@ -67,7 +67,6 @@ impl Trim {
 
 impl Txn<'_> {
     /// Steps over the needed entries that a trim will meet once `incoming` more have been added.
-    #[inline]
     pub fn search_for_trim(&mut self, trim: &Trim, incoming: u64, budget: Budget) -> Result<(), Refusal> {
         if trim.references != References::Acked || !budget.is_limited() {
             return Ok(());
@@ -81,7 +80,6 @@ impl Txn<'_> {
     }
 
     /// Returns how many entries went.
-    #[inline]
     pub fn trim(&mut self, trim: &Trim) -> u64 {
         let log = &self.stream.log;
         let count = trim.oldest(log.len(), |id| log.count_below(id));
@@ -93,7 +91,6 @@ impl Txn<'_> {
         }
     }
 
-    #[inline]
     pub(super) fn trim_oldest(&mut self, count: u64) -> u64 {
         if count > 0 { self.commit(Effect::Trim { count }) } else { 0 }
     }

@@ -138,7 +138,6 @@ impl Dedup {
     }
 
     /// When the oldest memo goes. Rounded up to a second, so that a steady producer costs one step a second.
-    #[inline]
     pub(in crate::engine) fn deadline(&self) -> u64 {
         self.by_age.first().map_or(NEVER, |oldest| {
             time::after(oldest.0 / 1000 * 1000, (self.settings.duration_s + 1) * 1000)

@@ -49,7 +49,6 @@ impl Stream {
         self.groups.iter()
     }
 
-    #[inline]
     pub fn group(&self, name: &[u8]) -> Option<&Group> {
         self.groups.get(name)
     }
@@ -58,7 +57,6 @@ impl Stream {
         self.groups.at(position)
     }
 
-    #[inline]
     pub fn settings(&self) -> &Settings {
         &self.retention.settings
     }
@@ -123,6 +121,7 @@ impl Stream {
     }
 
     /// The `offset`-th ID of a batch that starts at `first`.
+    // Inlining this and `append` saves a tenth of the instructions of a batch.
     #[inline]
     pub(in crate::engine) fn batch_id(&self, first: Id, offset: u64) -> Option<Id> {
         if self.settings().counts_ids && offset > 0 {

@@ -36,7 +36,6 @@ impl Settings {
         counts_ids: false,
     };
 
-    #[inline]
     pub fn has_limits(&self) -> bool {
         self.max_len > 0 || self.max_bytes > 0 || self.max_age_ms > 0
     }

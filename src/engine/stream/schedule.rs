@@ -54,7 +54,6 @@ impl Schedule {
             .map(|(&booking, fields)| (booking, fields.get()))
     }
 
-    #[inline]
     pub fn first(&self) -> Option<Booking> {
         self.entries.first_key_value().map(|first| *first.0)
     }

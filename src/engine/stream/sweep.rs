@@ -24,7 +24,6 @@ pub(in crate::engine) struct Sweep {
 impl Sweep {
     pub const NEW: Sweep = Sweep { after: Id::MIN, through: Id::MIN, freed: BTreeSet::new(), stepped: 0 };
 
-    #[inline]
     pub fn has_begun(&self) -> bool {
         self.through > self.after
     }

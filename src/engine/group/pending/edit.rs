@@ -17,7 +17,6 @@ fn nearby(pages: &VecDeque<Fenced>, at: usize) -> Id {
 
 impl Pending {
     /// Stores a record, and returns the one it replaces.
-    #[inline]
     pub fn put(&mut self, record: Record) -> Option<Record> {
         let is_last = self.pages.back().is_none_or(|last| last.page.id(last.page.places() - 1) < record.id);
         let (at, old) = if is_last { (self.push(&record), None) } else { self.insert(&record) };
@@ -31,7 +30,6 @@ impl Pending {
     }
 
     /// Counts a record that was just written to the page at `at`.
-    #[inline]
     pub(super) fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
         if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
             if self.owners.len() <= owner as usize {
@@ -45,7 +43,6 @@ impl Pending {
     }
 
     /// Stores a copy of `record` under each of the IDs, which ascend, and tells `displaced` of any former owners.
-    #[inline]
     pub fn put_each(&mut self, mut ids: &[Id], record: Record, mut displaced: impl FnMut(Slot)) {
         while let Some(&id) = ids.split_off_first() {
             self.put(Record { id, ..record }).and_then(|old| old.owner).into_iter().for_each(&mut displaced);
@@ -64,7 +61,6 @@ impl Pending {
 
     /// Removes the first ID's record, if it has one, with as many of the next IDs' as lie right after it and are
     /// alike. Takes those IDs off the list, and returns them with the first record.
-    #[inline]
     pub fn remove_run<'a>(&mut self, ids: &mut &'a [Id]) -> Option<(&'a [Id], Record)> {
         let Some((at, place)) = self.find(*ids.first()?) else {
             ids.split_off_first();
@@ -81,7 +77,6 @@ impl Pending {
         ids.split_off(..count).map(|run| (run, record))
     }
 
-    #[inline]
     pub(super) fn uncount(&mut self, (owner, is_waiting): (Option<Slot>, bool), count: u64) {
         self.len -= count;
         match owner {
@@ -91,7 +86,6 @@ impl Pending {
         }
     }
 
-    #[inline]
     fn disown(&mut self, owner: Option<Slot>, count: u64) {
         let Some(owner) = owner else { return };
         let owned = &mut self.owners[owner as usize];
@@ -112,7 +106,6 @@ impl Pending {
     }
 
     /// Adds a record above all others, and returns its page.
-    #[inline]
     fn push(&mut self, record: &Record) -> usize {
         match self.pages.back_mut() {
             Some(last) if last.page.places() < CAPACITY => {
@@ -164,7 +157,6 @@ impl Pending {
     }
 
     /// After a removal: drops the page if it is empty, or joins it to a neighbour if both are thin.
-    #[inline]
     fn settle(&mut self, at: usize) {
         let count = |at: usize| self.pages[at].page.count();
         if count(at) == 0 {

@@ -83,12 +83,10 @@ impl Pending {
         self.pages.back().map(|last| last.page.id(last.page.last_live()))
     }
 
-    #[inline]
     pub fn contains(&self, id: Id) -> bool {
         self.find(id).is_some()
     }
 
-    #[inline]
     pub fn get(&self, id: Id) -> Option<Record> {
         self.find(id).map(|(at, place)| self.pages[at].page.record(place))
     }
@@ -100,6 +98,11 @@ impl Pending {
 
     pub fn ids(&self, start: Id, end: Id) -> impl Iterator<Item = Id> {
         self.places(start, end, |_| true).map(|(page, place)| page.id(place))
+    }
+
+    /// With each ID, its owner and whether it is waiting.
+    pub fn states(&self, start: Id, end: Id) -> impl Iterator<Item = (Id, (Option<Slot>, bool))> {
+        self.places(start, end, |_| true).map(|(page, place)| (page.id(place), page.state(place)))
     }
 
     /// The records from `start` to `end`, less whole pages in which none has been idle since `time`.
@@ -148,12 +151,10 @@ impl Pending {
     }
 
     /// The last page whose fence is at or below `id`.
-    #[inline]
     fn page_for(&self, id: Id) -> Option<usize> {
         self.pages.partition_point(|fenced| fenced.fence <= id).checked_sub(1)
     }
 
-    #[inline]
     fn find(&self, id: Id) -> Option<(usize, usize)> {
         work::count(1, 0);
         let (at, place) = self.finger.get();

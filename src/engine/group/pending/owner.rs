@@ -17,7 +17,6 @@ pub struct Owner {
 
 impl Owner {
     /// Counts a new record. A span that ends at or after `nearby` is stretched to cover it.
-    #[inline]
     pub fn gain(&mut self, id: Id, nearby: impl FnOnce() -> Id) {
         self.count += 1;
         let later = match self.spans.last() {
@@ -38,7 +37,6 @@ impl Owner {
         self.spans.last_mut().expect("a span covers the first record").1 = last;
     }
 
-    #[inline]
     pub fn lose(&mut self, count: u64) {
         self.count -= count;
         self.lost += count;
@@ -48,7 +46,6 @@ impl Owner {
     }
 
     /// Whether most spans must be empty by now, or may cover far more of the group's `total` than is its own.
-    #[inline]
     pub fn is_stale(&self, total: u64) -> bool {
         self.spans.len() as u64 > 2 * self.count + 2 || self.lost.min(total) > 1024 + 32 * self.count
     }

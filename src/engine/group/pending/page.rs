@@ -86,13 +86,11 @@ impl Page {
         allocated(size_of::<Page>()) + allocated(self.cells.capacity())
     }
 
-    #[inline]
     pub fn is_live(&self, place: usize) -> bool {
         self.live >> place & 1 == 1
     }
 
     /// The places of live records from `from` on.
-    #[inline]
     pub fn live_from(&self, from: usize) -> impl Iterator<Item = usize> + use<> {
         let mut live = self.live & u128::MAX.checked_shl(from as u32).unwrap_or(0);
         std::iter::from_fn(move || {
@@ -110,14 +108,12 @@ impl Page {
         self.live_from(0).map(|place| self.record(place))
     }
 
-    #[inline]
     pub fn id(&self, place: usize) -> Id {
         let at = place * usize::from(self.stride);
         Id::new(self.cell(at, MS), self.cell(at + usize::from(self.widths[MS]), SEQ))
     }
 
     /// A record's owner and whether it is waiting.
-    #[inline]
     pub fn state(&self, place: usize) -> (Option<Slot>, bool) {
         let at = place * usize::from(self.stride) + usize::from(self.widths[MS] + self.widths[SEQ]);
         Record::split_state(self.cell(at, STATE))
@@ -128,7 +124,6 @@ impl Page {
         (self.widths[STATE] == 0).then(|| self.state(0))
     }
 
-    #[inline]
     pub fn record(&self, place: usize) -> Record {
         let (mut at, mut columns) = (place * usize::from(self.stride), [0; COLUMNS]);
         for (column, value) in columns.iter_mut().enumerate() {
@@ -144,7 +139,6 @@ impl Page {
     }
 
     /// How many of the IDs are those of the live records from `place` on, all in the state of the first.
-    #[inline]
     pub fn run_of(&self, place: usize, ids: &[Id]) -> usize {
         let live = &ids[..ids.len().min((self.live >> place).trailing_ones() as usize)];
         let state = self.common_state().is_none().then(|| self.state(place));
@@ -157,7 +151,6 @@ impl Page {
     }
 
     /// The first place, live or not, whose ID is at or above `id`.
-    #[inline]
     pub fn lower_bound(&self, id: Id) -> usize {
         let (mut low, mut high) = (0, self.places());
         while low < high {
@@ -168,13 +161,11 @@ impl Page {
     }
 
     /// Removes `count` live records in a row.
-    #[inline]
     pub fn remove(&mut self, place: usize, count: usize) {
         self.live &= !Self::bits(place, count);
         self.count -= count as u8;
     }
 
-    #[inline]
     fn bits(place: usize, count: usize) -> u128 {
         u128::MAX >> (CAPACITY - count) << place
     }
@@ -204,13 +195,11 @@ impl Page {
         count
     }
 
-    #[inline]
     fn fits(&self, column: usize, value: u64) -> bool {
         value.wrapping_sub(self.bases[column]) <= MASKS[usize::from(self.widths[column])]
     }
 
     /// Adds live places at the end.
-    #[inline]
     fn grow(&mut self, count: usize) {
         self.live |= Self::bits(self.places(), count);
         (self.len, self.count) = (self.len + count as u8, self.count + count as u8);
@@ -223,7 +212,6 @@ impl Page {
     }
 
     /// Writes a record over the live one with its ID, or after the last. Fails if the layout has no room for a value.
-    #[inline]
     pub fn try_put(&mut self, place: usize, record: &Record) -> bool {
         let columns = record.to_columns();
         if place >= CAPACITY
@@ -241,24 +229,20 @@ impl Page {
         true
     }
 
-    #[inline]
     fn word(&self, at: usize) -> &[u8; PADDING] {
         self.cells[at..].first_chunk().expect("cells are padded")
     }
 
-    #[inline]
     fn word_mut(&mut self, at: usize) -> &mut [u8; PADDING] {
         self.cells[at..].first_chunk_mut().expect("cells are padded")
     }
 
-    #[inline]
     fn cell(&self, at: usize, column: usize) -> u64 {
         self.bases[column]
             .wrapping_add(u64::from_le_bytes(*self.word(at)) & MASKS[usize::from(self.widths[column])])
     }
 
     /// Writes whole words, and so spoils up to one word after the record.
-    #[inline(always)]
     fn write_last<const N: usize>(&mut self, place: usize, columns: [u64; N]) {
         let mut at = place * usize::from(self.stride);
         for (column, value) in columns.iter().enumerate() {

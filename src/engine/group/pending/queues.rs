@@ -37,7 +37,6 @@ impl Indexes {
     }
 
     /// Lowers the page's floors to a record that was just written to it.
-    #[inline]
     pub fn admit(&mut self, fence: Id, page: &Page, record: &Record) {
         for queue in Queue::ALL {
             if record.key(queue) < page.floors[queue as usize].get() {
@@ -66,7 +65,6 @@ fn set_floor(index: Option<&mut Index>, fence: Id, page: &Page, queue: Queue, fl
 
 impl Pending {
     /// A key that no record in the queue is below, or [`Queue::ABSENT`].
-    #[inline]
     pub fn floor(&self, queue: Queue) -> u64 {
         self.index(queue).first().map_or(Queue::ABSENT, |first| first.0)
     }

@@ -59,7 +59,6 @@ impl Record {
     /// The most deliveries counted, so that the count fits a reply.
     pub const MAX_DELIVERIES: u64 = i64::MAX as u64;
 
-    #[inline]
     pub fn key(&self, queue: Queue) -> u64 {
         match queue {
             Queue::Leased if self.is_busy() && self.due != 0 => self.due,
@@ -71,7 +70,6 @@ impl Record {
     }
 
     /// Whether a consumer is at work on it.
-    #[inline]
     pub fn is_busy(&self) -> bool {
         self.owner.is_some() && !self.is_waiting
     }
@@ -90,13 +88,11 @@ impl Record {
         self.owner.is_none() || now.saturating_sub(self.delivered_at) >= min_idle
     }
 
-    #[inline]
     pub(in crate::engine) fn to_columns(self) -> [u64; COLUMNS] {
         let state = slot_number(self.owner) << 1 | u64::from(self.is_waiting);
         [self.id.ms, self.id.seq, state, self.delivered_at, self.deliveries, self.due, slot_number(self.lane)]
     }
 
-    #[inline]
     pub(in crate::engine) fn from_columns(
         [ms, seq, state, delivered_at, deliveries, due, lane]: [u64; COLUMNS],
     ) -> Record {
@@ -112,18 +108,15 @@ impl Record {
         }
     }
 
-    #[inline]
     pub(super) fn split_state(state: u64) -> (Option<Slot>, bool) {
         (number_slot(state >> 1), state & 1 == 1)
     }
 }
 
-#[inline]
 fn slot_number(slot: Option<Slot>) -> u64 {
     slot.map_or(0, |slot| u64::from(slot) + 1)
 }
 
-#[inline]
 fn number_slot(number: u64) -> Option<Slot> {
     number.checked_sub(1).map(|slot| slot as Slot)
 }
