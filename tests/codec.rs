@@ -55,7 +55,6 @@ fn assert_holds(bytes: &[u8], rows: &Rows) {
         assert_eq!(block.id(index), rows.id(index));
         assert_eq!(block.lower_bound(rows.id(index)), index);
         assert!(block.fields(index, &mut scratch).unwrap() == rows.fields(index), "entry {index} differs");
-        assert_eq!(block.size(index, &mut scratch).unwrap(), rows.fields(index).size());
     }
     block.check().unwrap();
     assert!(block.heap_size() <= estimate);

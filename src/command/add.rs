@@ -213,9 +213,8 @@ pub fn madd(call: &Call) -> Outcome {
     let (mut args, mut options, mut names) = (Args(&call.args[2..]), AddOptions::default(), None);
     while !args.flag("VALUES", 0) {
         require(!args.is_empty(), "ERR syntax error, MADD needs FIELDS n field... and then VALUES value...")?;
-        if args.flag("FIELDS", 1) {
-            let bad_count = "ERR the number of FIELDS must be a positive integer";
-            names = Some(args.counted(bad_count, "ERR there are fewer FIELDS than their number says")?);
+        if let Some(given) = args.field_names()? {
+            names = Some(given);
         } else if is(args.0[0], "IDMPAUTO") || !options.take(&mut args)? {
             return Err(args.unknown(OPTIONS));
         }

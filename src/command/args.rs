@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::error::{Error, Outcome};
 use crate::engine::entry::id::Id;
+use crate::engine::entry::number::leading_digits;
 
 pub type IdList = SmallVec<[Id; 4]>;
 
@@ -58,6 +59,13 @@ impl<'a> Args<'a> {
             "ERR the number of IDs must be a positive integer",
             "ERR there are fewer IDs than their number says",
         )?)
+    }
+
+    /// Takes `FIELDS n name…`, if it comes next.
+    pub fn field_names(&mut self) -> Outcome<Option<&'a [&'a [u8]]>> {
+        let bad_count = "ERR the number of FIELDS must be a positive integer";
+        let too_few = "ERR there are fewer FIELDS than their number says";
+        self.flag("FIELDS", 1).then(|| self.counted(bad_count, too_few)).transpose()
     }
 
     /// Takes one of several options of ours that set a number. Says whether one came next.
@@ -152,26 +160,6 @@ pub fn id_part(text: &[u8]) -> Option<u64> {
         let text = text.trim_ascii_start();
         digits(text.strip_prefix(b"+").unwrap_or(text))
     })
-}
-
-/// The digits at the front of the text, if there are 1 to 19, and what follows them.
-#[inline(always)]
-fn leading_digits(text: &[u8]) -> Option<(u64, &[u8])> {
-    let (mut number, mut rest) = (0u64, text);
-    if let Some((word, after)) = text.split_first_chunk() {
-        // Eight at once, as the first part of an ID is mostly thirteen.
-        const EACH: u64 = u64::from_le_bytes([1; 8]);
-        let lanes = u64::from_le_bytes(*word) ^ (u64::from(b'0') * EACH);
-        if (lanes | lanes.wrapping_add(0x76 * EACH)) & (0x80 * EACH) == 0 {
-            let pairs = (lanes * 10 + (lanes >> 8)) & 0x00ff_00ff_00ff_00ff;
-            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-            (number, rest) = ((fours & 0xffff) * 10_000 + (fours >> 32), after);
-        }
-    }
-    while let [digit @ b'0'..=b'9', after @ ..] = rest {
-        (number, rest) = (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
-    }
-    (1..20).contains(&(text.len() - rest.len())).then_some((number, rest))
 }
 
 #[inline(always)]

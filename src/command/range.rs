@@ -7,13 +7,13 @@ use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::reply::Reply;
-use crate::engine::entry::filter::{Condition, Test};
+use crate::engine::entry::filter::{Filter, Test};
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::entry::number::Number;
 use crate::engine::log::Log;
 
-/// Each clause is tried on every entry examined, so their number bounds a call's work.
-const MOST_CONDITIONS: usize = 256;
+/// A call examines at least one entry, and tries every clause on it.
+const MOST_CLAUSES: usize = 256;
 const MOST_PICKED_FIELDS: usize = 4096;
 
 pub fn len(call: &Call) -> Outcome {
@@ -79,7 +79,7 @@ pub fn revrange(call: &Call) -> Outcome {
     range_in_order(call, args::interval(call.args[3], call.args[2])?, true)
 }
 
-fn condition<'a>(field: &'a [u8], operator: &[u8], value: &'a [u8]) -> Outcome<Condition<'a>> {
+fn test<'a>(operator: &[u8], value: &'a [u8]) -> Outcome<Test<'a>> {
     let compare = |passes| match Number::parse(value) {
         Some(number) => Ok(Test::Compare(number, passes)),
         None => Err(Error::quoting(
@@ -87,7 +87,7 @@ fn condition<'a>(field: &'a [u8], operator: &[u8], value: &'a [u8]) -> Outcome<C
             &[operator, value],
         )),
     };
-    let test = match operator {
+    Ok(match operator {
         b"=" => Test::Equal(value),
         b"!=" => Test::NotEqual(value),
         b"<" => compare(Ordering::is_lt)?,
@@ -101,25 +101,20 @@ fn condition<'a>(field: &'a [u8], operator: &[u8], value: &'a [u8]) -> Outcome<C
                 &[operator],
             ));
         }
-    };
-    Ok(Condition { field, test })
+    })
 }
 
 pub fn scan(call: &Call) -> Outcome {
     let range = args::interval(call.args[2], call.args[3])?;
-    let (mut args, mut conditions, mut picked, mut most) =
-        (Args(&call.args[4..]), Vec::new(), None, u64::MAX);
+    let (mut args, mut filter, mut picked, mut most) =
+        (Args(&call.args[4..]), Filter::default(), None, u64::MAX);
     while !args.is_empty() {
         if args.flag("WHERE", 3) {
-            require(conditions.len() < MOST_CONDITIONS, "ERR SCAN takes at most 256 WHERE clauses")?;
-            conditions.push(condition(args.word(), args.word(), args.word())?);
-        } else if args.flag("FIELDS", 1) {
-            let bad_count = "ERR the number of FIELDS must be a positive integer";
-            let mut names =
-                args.counted(bad_count, "ERR there are fewer FIELDS than their number says")?.to_vec();
+            require(filter.clause_count() < MOST_CLAUSES, "ERR SCAN takes at most 256 WHERE clauses")?;
+            filter.add_clause(args.word(), test(args.word(), args.word())?);
+        } else if let Some(names) = args.field_names()? {
             require(names.len() <= MOST_PICKED_FIELDS, "ERR SCAN takes at most 4096 FIELDS")?;
-            names.sort_unstable();
-            picked = Some(names);
+            picked.insert(names.to_vec()).sort_unstable();
         } else if let Some(count) = args.option("COUNT") {
             most = args::amount(count, "COUNT")?;
             require(most > 0, "ERR COUNT must be > 0")?;
@@ -131,7 +126,7 @@ pub fn scan(call: &Call) -> Outcome {
         let (empty, mut found) = (Log::default(), Vec::new());
         let log = stream.map_or(&empty, |stream| stream.log());
         call.reply.array(2);
-        match log.scan(range, &conditions, most, &mut found) {
+        match log.scan(range, &filter, most, &mut found) {
             Some(next) => call.reply.id(next),
             None => call.reply.null(),
         }

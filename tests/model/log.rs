@@ -1,11 +1,13 @@
-//! The log against a map, while its blocks are compressed and merged under it.
+//! The log against a map, while its blocks are compressed and merged under it, and the work that its calls do.
 
 use std::collections::BTreeMap;
 
+use xstreams::engine::base::work::{self, Work};
 use xstreams::engine::codec::Packer;
 use xstreams::engine::entry::fields::{Fields, List};
+use xstreams::engine::entry::filter::{Filter, Test};
 use xstreams::engine::entry::id::Id;
-use xstreams::engine::log::{Footprint, Job, Load, Log, Urgency};
+use xstreams::engine::log::{Footprint, Job, Load, Log, Urgency, cache};
 
 use crate::deployment::any_urgency;
 use crate::dice::{Dice, for_seeds};
@@ -32,14 +34,30 @@ fn the_log_matches_a_map() {
         };
         for _ in 0..300 {
             pair.change();
+            assert_eq!(pair.log.check(), Ok(()));
             pair.compare_ends();
             pair.compare_around(pair.any_id());
+            pair.compare_scan();
         }
         pair.compress_all();
         pair.compare_around(Id::MIN);
         pair.log.remove_oldest(pair.log.len(), false);
         assert_eq!(pair.log.footprint(), Footprint::default());
     });
+}
+
+fn push(log: &mut Log, id: Id, value: &[u8]) {
+    let mut encoded = Vec::new();
+    List::write(&mut encoded, [value]);
+    log.push(id, Fields { names: List::new(1, NAME), values: List::new(1, &encoded) });
+}
+
+/// Every clause is tried on every entry, and the last decides.
+fn prefix_filter(clauses: u64, prefix: &[u8]) -> Filter<'_> {
+    let mut filter = Filter::default();
+    (1..clauses).for_each(|_| filter.add_clause(b"f", Test::Prefix(b"")));
+    filter.add_clause(b"f", Test::Prefix(prefix));
+    filter
 }
 
 impl Pair<'_> {
@@ -95,9 +113,7 @@ impl Pair<'_> {
                 .to_string()
                 .repeat(self.dice.roll(0..=longest / 3) as usize)
                 .into_bytes();
-            let mut encoded = Vec::new();
-            List::write(&mut encoded, [&value[..]]);
-            self.log.push(id, Fields { names: List::new(1, NAME), values: List::new(1, &encoded) });
+            push(&mut self.log, id, &value);
             self.values.insert(id, value);
         }
     }
@@ -125,6 +141,8 @@ impl Pair<'_> {
             (self.values.range(..id).count() as u64, through)
         );
         assert_eq!((log.starts_by(id), log.goes_past(id)), (through > 0, through < log.len()));
+        let most = self.dice.among([1, 2, 900, u64::MAX]);
+        assert_eq!(log.count_above(id, most), most.min(log.len() - through));
         assert_eq!(log.cursor().find(id), self.values.contains_key(&id));
         let (mut cursor, most) = (log.cursor(), if id == Id::MIN { usize::MAX } else { 700 });
         let mut at = cursor.seek(id);
@@ -135,6 +153,26 @@ impl Pair<'_> {
         assert_eq!(at.as_ref(), self.values.range(id..).nth(most).map(|it| it.0));
         let backwards = std::iter::successors(cursor.seek_back(id), |_| cursor.retreat());
         assert!(backwards.take(most).eq(self.values.range(..=id).rev().take(most).map(|it| *it.0)));
+    }
+
+    /// The map has no blocks, so where a scan stops cannot depend on them.
+    fn compare_scan(&self) {
+        let dice = self.dice;
+        let range = dice.among([Id::MIN, self.any_id()])..=dice.among([Id::MAX, Id::MAX, self.any_id()]);
+        let (clauses, most) = (dice.among([1, 5, 20, 60, 256]), dice.among([1, 40, u64::MAX, u64::MAX]));
+        let shares = u64::div_ceil(clauses, 4);
+        let (mut examined, mut bytes, mut expected, mut next) = (0, 0, Vec::new(), None);
+        for (&id, value) in self.values.range(range.start()..).take_while(|it| it.0 <= range.end()) {
+            if examined * shares >= 10_000 || bytes * shares >= 1 << 20 || expected.len() as u64 == most {
+                next = Some(id);
+                break;
+            }
+            (examined, bytes) = (examined + 1, bytes + 1 + value.len() as u64);
+            expected.extend(value.starts_with(b"7").then_some(id));
+        }
+        let mut found = Vec::new();
+        assert_eq!(self.log.scan(range, &prefix_filter(clauses, b"7"), most, &mut found), next);
+        assert_eq!(found, expected);
     }
 
     fn compare_weight(&mut self) {
@@ -155,5 +193,117 @@ impl Pair<'_> {
         }
         assert!(self.jobs.is_empty() && !self.log.wants_visit());
         assert_eq!(self.log.footprint().backlog_bytes, 0);
+    }
+}
+
+const SMALL: usize = 20;
+const LARGE: usize = 100_000;
+
+fn nth(count: u64) -> Id {
+    Id::new(count, 0)
+}
+
+/// A compressed log with values of these lengths, whose IDs count from 1.
+fn cold_log(lengths: impl Iterator<Item = usize>) -> Log {
+    let mut log = Log::default();
+    for (count, length) in (1..).zip(lengths) {
+        let mut value = vec![b'x'; length];
+        value.splice(..8, format!("{count:08}").into_bytes());
+        push(&mut log, nth(count), &value);
+        if count % 64 == 0 {
+            rewrite(&mut log);
+        }
+    }
+    log
+}
+
+fn rewrite(log: &mut Log) {
+    for job in log.jobs(Urgency::Hurry, true, usize::MAX) {
+        log.install(job.run(&mut Packer::new()));
+    }
+}
+
+/// With nothing cached.
+fn work_of<T>(call: impl FnOnce() -> T) -> Work {
+    (0..2).for_each(|_| cache::age());
+    work::take();
+    call();
+    work::take()
+}
+
+#[test]
+fn each_call_of_a_scan_does_bounded_work() {
+    for (small, large) in [(15_000, 30), (60_000, 120)] {
+        let run = |length, count| std::iter::repeat_n(length, count);
+        let log = cold_log(run(SMALL, small).chain(run(LARGE, large)).chain(run(SMALL, small)));
+        for clauses in [1, 4, 256] {
+            let (filter, mut next) = (prefix_filter(clauses, b"none"), Some(Id::MIN));
+            while let Some(start) = next {
+                let work = work_of(|| next = log.scan(start..=Id::MAX, &filter, u64::MAX, &mut Vec::new()));
+                // A large value counts twice: decoded, then tested.
+                assert!(
+                    work.items < 55_000 && work.bytes < 5 << 19,
+                    "{clauses} clauses from {start}: {work:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_scan_of_small_entries_weighs_none_of_them() {
+    let log = cold_log(std::iter::repeat_n(SMALL, 30_000));
+    let work = work_of(|| log.scan(nth(100)..=Id::MAX, &Filter::default(), u64::MAX, &mut Vec::new()));
+    assert!((10_000..10_100).contains(&work.items), "{work:?}");
+}
+
+/// Each call that could walk the blocks. Its answers lie in the last fifth of the log.
+fn far_queries(log: &Log, last: u64) -> [Work; 5] {
+    let (count, bytes) = (log.len() * 9 / 10, log.bytes() * 9 / 10);
+    [
+        work_of(|| log.count_below(nth(last * 9 / 10))),
+        work_of(|| log.count_above(nth(1), count)),
+        work_of(|| log.nth_id(count)),
+        work_of(|| log.nth_ceiling(count)),
+        work_of(|| log.weigh_oldest(Load { count: 0, bytes }, u64::MAX)),
+    ]
+}
+
+#[test]
+fn ranks_take_a_few_steps_however_blocks_come_and_go() {
+    for (length, per_block) in [(SMALL, 560), (LARGE, 1)] {
+        for blocks in [100, 800] {
+            let last = blocks * per_block;
+            let mut log = cold_log(std::iter::repeat_n(length, last as usize));
+            far_queries(&log, last);
+            let steps = 4 * u64::from(blocks.ilog2());
+            let assert_bounded = |log: &Log, after: &str| {
+                assert_eq!(log.check(), Ok(()));
+                let [ranks @ .., weighing] = far_queries(log, last);
+                let is_bounded = ranks.iter().all(|work| work.items <= steps && work.bytes < 256 << 10)
+                    && weighing.items <= steps + per_block
+                    && weighing.bytes < 256 << 10;
+                assert!(is_bounded, "{blocks} blocks of {length} B, after {after}: {ranks:?}, {weighing:?}");
+            };
+            let ids = |from: u64| (from..from + 4 * per_block).map(nth);
+
+            let before = log.block_count();
+            let work = work_of(|| log.remove(&Vec::from_iter(ids(last / 2))));
+            assert!(log.block_count() < before && work.items <= 12 * per_block + 8 * steps, "{work:?}");
+            assert_bounded(&log, "a drop");
+
+            log.remove(&Vec::from_iter(ids(last / 3).filter(|id| id.ms % 8 > 0)));
+            let before = log.block_count();
+            rewrite(&mut log);
+            assert!(log.block_count() < before || per_block == 1);
+            assert_bounded(&log, "a merge");
+
+            log.remove_oldest(4 * per_block, true);
+            assert_bounded(&log, "a trim");
+
+            log.remove(&Vec::from_iter(ids(last + 1 - 4 * per_block)));
+            push(&mut log, nth(last), b"again");
+            assert_bounded(&log, "the last blocks went");
+        }
     }
 }

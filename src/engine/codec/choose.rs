@@ -1,11 +1,11 @@
 //! Choosing a column's encoding: the kinds that look likely are tried, and the smallest wins.
 
 use super::column::{self, MAX_DEPTH, MAX_PARTS, select};
-use super::decimal::{self, Format};
+use super::decimal::{self, Spelling};
 use super::dictionary::Dictionary;
 use super::numbers::{self, Grouping};
+use super::part::Output;
 use super::section::Compressor;
-use super::stream::Output;
 use super::{pattern, strings, tokens};
 use crate::engine::wire::put_number;
 
@@ -151,7 +151,7 @@ impl Encoder {
 
     fn decimals(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Option<Output> {
         let parsed: Vec<_> = values.iter().map(|value| decimal::parse(value)).collect();
-        let format = Format::choose(&parsed);
+        let format = Spelling::choose(&parsed);
         let fitted: Vec<_> = parsed.into_iter().map(|number| format.fit(number?)).collect();
         // Several series in one column, each with its own precision, do better apart.
         let series = keys.iter().find(|key| key.groups.iter().all(|&group| usize::from(group) < MAX_PARTS));

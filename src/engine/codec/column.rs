@@ -11,9 +11,9 @@
 
 use super::MAX_COLUMN_BYTES;
 use super::decimal::Decimals;
-use super::numbers::{self, BAD_KEY, KEY_COLUMNS, Keys, NO_KEYS};
+use super::numbers::{self, BAD_KEY, KEY_COLUMNS, KeyGroups, NO_KEYS};
+use super::part::{Input, MemoryLimit};
 use super::pattern::{Digits, Symbols};
-use super::stream::{Input, MemoryLimit};
 use super::strings::Strings;
 use super::table::Table;
 use crate::engine::wire::{Corrupt, ensure};
@@ -45,9 +45,9 @@ pub enum Column {
 }
 
 impl Column {
-    pub fn read(input: &mut Input, count: usize, keys: Keys, depth: usize) -> Result<Column, Corrupt> {
+    pub fn read(input: &mut Input, count: usize, keys: KeyGroups, depth: usize) -> Result<Column, Corrupt> {
         ensure(depth <= MAX_DEPTH && (1..=MAX_COLUMN_BYTES).contains(&count), "a block holds a bad column")?;
-        input.budget.spend(1, 192)?;
+        input.memory.spend(1, 192)?;
         Ok(match input.bits.byte()? {
             STRINGS => Column::Strings(Strings::read(input, count)?),
             DECIMALS => Column::Decimals(Decimals::read(input, count, keys)?),
@@ -69,11 +69,11 @@ impl Column {
     pub fn read_strings(input: &mut Input, count: usize, depth: usize) -> Result<Strings, Corrupt> {
         match Column::read(input, count, NO_KEYS, depth)? {
             Column::Strings(strings) => Ok(strings),
-            column => Strings::collect(count, input.budget, |index, out| column.append(index, out)),
+            column => Strings::collect(count, input.memory, |index, out| column.append(index, out)),
         }
     }
 
-    fn read_split(input: &mut Input, count: usize, keys: Keys, depth: usize) -> Result<Column, Corrupt> {
+    fn read_split(input: &mut Input, count: usize, keys: KeyGroups, depth: usize) -> Result<Column, Corrupt> {
         let parts = input.count(MAX_PARTS)?;
         let mut places = numbers::read_below(input, count, keys, parts)?;
         let mut counts = [0; MAX_PARTS];
@@ -94,25 +94,25 @@ impl Column {
     }
 
     fn read_templates(input: &mut Input, count: usize, depth: usize) -> Result<Column, Corrupt> {
-        let (table, budget) = (Table::read(input, count, depth)?, input.budget);
+        let (table, memory) = (Table::read(input, count, depth)?, input.memory);
         let mut columns: Vec<Column> = Vec::with_capacity(table.counts.len());
         for &count in &table.counts {
             let keys =
-                |key: usize| columns.get(key).filter(|_| key < KEY_COLUMNS).ok_or(BAD_KEY)?.groups(budget);
+                |key: usize| columns.get(key).filter(|_| key < KEY_COLUMNS).ok_or(BAD_KEY)?.groups(memory);
             columns.push(Column::read(input, count, &keys, depth)?);
         }
         Ok(Column::Templates(Box::new(table), columns))
     }
 
     /// The groups of this column as a key.
-    pub fn groups(&self, budget: &MemoryLimit) -> Result<Vec<u16>, Corrupt> {
+    pub fn groups(&self, memory: &MemoryLimit) -> Result<Vec<u16>, Corrupt> {
         let (Column::Dictionary(_, numbers)
         | Column::Decimals(Decimals { scaled: numbers, .. })
         | Column::Digits(Digits { numbers, .. })) = self
         else {
             return Err(BAD_KEY);
         };
-        budget.spend(numbers.len(), size_of::<u16>())?;
+        memory.spend(numbers.len(), size_of::<u16>())?;
         Ok(numbers::groups(numbers))
     }
 

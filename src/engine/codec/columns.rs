@@ -10,10 +10,10 @@ use std::ops::Range;
 use super::choose::Encoder;
 use super::column::{Column, code};
 use super::numbers::{BAD_KEY, KEY_COLUMNS};
-use super::stream::{Input, MemoryLimit};
+use super::part::{Input, MemoryLimit};
 use super::strings::Strings;
-use super::table::{Builder, Table};
-use super::{Lazy, MAX_COLUMN_BYTES};
+use super::table::{Table, TableBuilder};
+use super::{MAX_COLUMN_BYTES, OnDemand};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
@@ -23,7 +23,7 @@ pub const MAX_BYTES: usize = 32 << 20;
 const TOO_LONG: &str = "a block's values expand past the limit";
 
 pub fn write(out: &mut Vec<u8>, rows: &Rows, encoder: &mut Encoder) {
-    let mut table = Builder::default();
+    let mut table = TableBuilder::default();
     for index in 0..rows.len() {
         rows.fields(index).pairs().for_each(|(name, value)| _ = table.cell(name, 0, value));
         table.end_row(&[]);
@@ -39,21 +39,21 @@ pub struct Columns {
     table: Table,
     /// The list of names of each shape.
     names: Strings,
-    parts: Vec<(Range<usize>, Lazy<Column>)>,
-    budget: MemoryLimit,
+    parts: Vec<(Range<usize>, OnDemand<Column>)>,
+    memory: MemoryLimit,
 }
 
 impl Columns {
     pub fn read(body: &[u8], count: usize) -> Result<Columns, Corrupt> {
-        let (mut input, budget) = (Reader::new(body), MemoryLimit::new(MAX_BYTES));
-        let table = Input::part(input.string()?, &budget, |input| Table::read(input, count, 0))?;
+        let (mut input, memory) = (Reader::new(body), MemoryLimit::new(MAX_BYTES));
+        let table = Input::part(input.string()?, &memory, |input| Table::read(input, count, 0))?;
         for cells in (0..table.shape_count()).map(|shape| table.shape(shape)) {
             let has_values = cells.iter().all(|cell| (cell.1 as usize) < table.counts.len());
             ensure(has_values && !cells.is_empty(), "a block holds an entry without fields")?;
             let names = cells.iter().map(|cell| table.labels.get(cell.0 as usize).len());
             ensure(names.sum::<usize>() <= MAX_COLUMN_BYTES, TOO_LONG)?;
         }
-        let names = Strings::collect(table.shape_count(), &budget, |shape, out| {
+        let names = Strings::collect(table.shape_count(), &memory, |shape, out| {
             List::write(out, table.shape(shape).iter().map(|cell| table.labels.get(cell.0 as usize)));
         })?;
         let mut parts = Vec::with_capacity(table.counts.len());
@@ -62,7 +62,7 @@ impl Columns {
             parts.push((end - len..end, OnceCell::new()));
         }
         ensure(input.is_empty(), "a block has bytes left over")?;
-        Ok(Columns { table, names, parts, budget })
+        Ok(Columns { table, names, parts, memory })
     }
 
     #[inline]
@@ -78,10 +78,10 @@ impl Columns {
         let (range, column) = &self.parts[index];
         let keys = |key| {
             ensure(key < index.min(KEY_COLUMNS), BAD_KEY.0)?;
-            self.column(body, key)?.groups(&self.budget)
+            self.column(body, key)?.groups(&self.memory)
         };
         let read = |input: &mut Input| Column::read(input, self.table.counts[index], &keys, 0);
-        let column = column.get_or_init(|| Input::part(&body[range.clone()], &self.budget, read));
+        let column = column.get_or_init(|| Input::part(&body[range.clone()], &self.memory, read));
         column.as_ref().map_err(|&fault| fault)
     }
 
@@ -92,7 +92,7 @@ impl Columns {
 
     /// At least the memory held by what has been decoded.
     pub fn heap_size(&self) -> usize {
-        MAX_BYTES - self.budget.left()
+        MAX_BYTES - self.memory.left()
     }
 
     #[inline]
@@ -124,9 +124,9 @@ impl Columns {
     }
 
     pub fn check(&self, body: &[u8], count: usize) -> Result<(), Corrupt> {
-        let (mut scratch, mut total) = (Vec::new(), 0);
+        let (mut buffer, mut total) = (Vec::new(), 0);
         (0..count).try_for_each(|row| {
-            total += self.fields(body, row, &mut scratch)?.values.as_bytes().len();
+            total += self.fields(body, row, &mut buffer)?.values.as_bytes().len();
             ensure(total <= MAX_COLUMN_BYTES, TOO_LONG)
         })
     }
@@ -146,6 +146,7 @@ impl Columns {
         if let [Some(position)] = positions[..]
             && table.is_rectangular()
             && let Column::Dictionary(values, codes) = self.column(body, table.cell(0, position).column)?
+            && values.len() <= keep.iter().map(|&keep| u16::from(keep)).sum::<u16>().into()
         {
             let verdicts: Vec<bool> = (0..values.len()).map(|code| test(values.get(code))).collect();
             keep.iter_mut().enumerate().for_each(|(row, keep)| *keep &= verdicts[code(codes, row)]);

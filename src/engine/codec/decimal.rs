@@ -8,8 +8,9 @@
 //! trailing zeros go, as many as may, and the point too if nothing follows it.
 
 use super::bits::bit_length;
-use super::numbers::{self, Grouping, Keys, NO_KEYS};
-use super::stream::{Input, Output};
+use super::numbers::{self, Grouping, KeyGroups, NO_KEYS};
+use super::part::{Input, Output};
+use crate::engine::entry::number::leading_digits;
 use crate::engine::wire::{Corrupt, ensure};
 
 const MAX_DIGITS: usize = 19;
@@ -32,17 +33,16 @@ pub struct Parsed {
 
 pub fn parse(value: &[u8]) -> Option<Parsed> {
     let unsigned = value.strip_prefix(b"-").unwrap_or(value);
-    let (mut digits, mut point) = (0u64, None);
-    for (at, &byte) in unsigned.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = digits.wrapping_mul(10).wrapping_add((byte - b'0').into()),
-            b'.' if point.is_none() && at + 1 < unsigned.len() => point = Some(at),
-            _ => return None,
-        }
-    }
-    let (whole, fraction) = point.map_or((unsigned.len(), 0), |at| (at, unsigned.len() - at - 1));
+    let (before_point, rest) = leading_digits(unsigned)?;
+    let (after_point, fraction) = match rest {
+        [] => (0, 0),
+        [b'.', text @ ..] => (leading_digits(text).filter(|(_, rest)| rest.is_empty())?.0, text.len()),
+        _ => return None,
+    };
+    let whole = unsigned.len() - rest.len();
+    let digits = (whole + fraction <= MAX_DIGITS).then(|| before_point * POWERS[fraction] + after_point)?;
     let (digits, negative) = (i64::try_from(digits).ok()?, unsigned.len() < value.len());
-    (whole > 0 && whole + fraction <= MAX_DIGITS && !(negative && digits == 0)).then(|| Parsed {
+    (!negative || digits > 0).then(|| Parsed {
         digits: if negative { -digits } else { digits },
         whole: whole as u8,
         fraction: fraction as u8,
@@ -52,16 +52,16 @@ pub fn parse(value: &[u8]) -> Option<Parsed> {
 
 /// The spelling that a column's numbers share.
 #[derive(Clone, Copy)]
-pub struct Format {
+pub struct Spelling {
     width: u8,
     scale: u8,
     /// The fewest digits seen after the point.
     shortest: u8,
 }
 
-impl Format {
+impl Spelling {
     /// The format that suits most values. A few long fractions are better left out than matched.
-    pub fn choose(parsed: &[Option<Parsed>]) -> Format {
+    pub fn choose(parsed: &[Option<Parsed>]) -> Spelling {
         let (mut counts, mut width) = ([0; MAX_DIGITS], 1);
         for number in parsed.iter().flatten() {
             counts[usize::from(number.fraction)] += 1;
@@ -72,7 +72,7 @@ impl Format {
         let cost = |&scale: &usize| (0..MAX_DIGITS).map(|at| counts[at] * digits(scale, at)).sum::<usize>();
         let seen = || (0..MAX_DIGITS).filter(|&fraction| counts[fraction] > 0);
         let scale = seen().min_by_key(cost).unwrap_or(0);
-        Format {
+        Spelling {
             width: width.min((MAX_DIGITS - scale) as u8),
             scale: scale as u8,
             shortest: seen().next().unwrap_or(0) as u8,
@@ -111,7 +111,7 @@ pub struct Decimals {
 }
 
 impl Decimals {
-    pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Self, Corrupt> {
+    pub fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Self, Corrupt> {
         let (width, scale) = (input.count(MAX_DIGITS)?, input.count(MAX_DIGITS)?);
         ensure(width > 0 && width + scale <= MAX_DIGITS, "a block holds a bad decimal format")?;
         let scaled = numbers::read(input, count, keys)?;

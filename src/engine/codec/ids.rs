@@ -6,7 +6,7 @@
 
 use super::MAX_ENTRIES;
 use super::numbers::{self, NO_KEYS};
-use super::stream::Input;
+use super::part::Input;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, ensure, put_number};

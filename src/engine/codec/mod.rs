@@ -12,10 +12,10 @@ mod decimal;
 mod dictionary;
 mod ids;
 mod numbers;
+mod part;
 mod pattern;
 mod plain;
 mod section;
-mod stream;
 mod strings;
 mod table;
 mod tokens;
@@ -25,9 +25,9 @@ use std::sync::Arc;
 
 use self::choose::Encoder;
 use self::columns::Columns;
+use self::part::{Input, MemoryLimit};
 use self::plain::Plain;
 pub use self::section::release_thread_state;
-use self::stream::{Input, MemoryLimit};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::rows::Rows;
@@ -39,7 +39,7 @@ pub const MAX_ENTRIES: usize = 1024;
 const MAX_COLUMN_BYTES: usize = 512 << 10;
 
 /// Something decoded on first use.
-type Lazy<T> = OnceCell<Result<T, Corrupt>>;
+type OnDemand<T> = OnceCell<Result<T, Corrupt>>;
 
 const PLAIN: u8 = 0;
 const COLUMNS: u8 = 1;
@@ -66,31 +66,37 @@ impl Packer {
         Self::default()
     }
 
-    /// Packs between 1 and [`MAX_ENTRIES`] rows.
+    /// Packs between 1 and [`MAX_ENTRIES`] rows. Panics rather than return a block that differs from them.
     pub fn pack(&mut self, rows: &Rows) -> Packed {
-        let (layout, heap_size, body) = self.columns(rows).unwrap_or_else(|| {
-            let mut body = Vec::new();
-            (PLAIN, plain::write(&mut body, rows, &mut self.0.compressor), body)
-        });
-        let mut head = vec![layout];
-        ids::write(&mut head, rows);
-        put_number(&mut head, heap_size as u64);
-        Packed([head, body].concat().into())
-    }
-
-    fn columns(&mut self, rows: &Rows) -> Option<(u8, usize, Vec<u8>)> {
-        if rows.len() < 4 || rows.byte_len() > MAX_COLUMN_BYTES {
-            return None;
-        }
         let mut body = Vec::new();
-        columns::write(&mut body, rows, &mut self.0);
-        // Reading back tells how much memory the columns take, and that they are within the limit. It also
-        // means that no slip in the many encodings can ever cost an entry.
-        let (decoded, mut scratch) = (Columns::read(&body, rows.len()).ok()?, Vec::new());
-        let is_exact =
-            (0..rows.len()).all(|row| decoded.fields(&body, row, &mut scratch) == Ok(rows.fields(row)));
-        is_exact.then(|| (COLUMNS, decoded.heap_size(), body))
+        if rows.len() >= 4 && rows.byte_len() <= MAX_COLUMN_BYTES {
+            columns::write(&mut body, rows, &mut self.0);
+            if let Ok(packed) = verified_block(COLUMNS, &body, rows) {
+                return packed;
+            }
+            body.clear();
+        }
+        plain::write(&mut body, rows, &mut self.0.compressor);
+        verified_block(PLAIN, &body, rows).expect("plain blocks hold any entries")
     }
+}
+
+/// Puts a head on a body. The rows are the only copy of someone's data, so the block must be seen to hold the same.
+fn verified_block(layout: u8, body: &[u8], rows: &Rows) -> Result<Packed, Corrupt> {
+    // The head states the memory that decoding takes, so the body is decoded first.
+    let decoded = Body::read(layout, body, rows.len())?;
+    decoded.load(body)?;
+    let mut head = vec![layout];
+    ids::write(&mut head, rows);
+    put_number(&mut head, decoded.heap_size() as u64);
+    let mut block = Unpacked::open(Arc::new(Packed([&head, body].concat().into())))?;
+    block.decoded = OnceCell::from(Ok(decoded));
+    let mut buffer = Vec::new();
+    let is_same =
+        |row| block.id(row) == rows.id(row) && block.fields(row, &mut buffer) == Ok(rows.fields(row));
+    let is_whole = block.body() == body && block.len() == rows.len() && (0..rows.len()).all(is_same);
+    ensure(is_whole, "a compressed block differs from its entries")?;
+    Ok(Arc::unwrap_or_clone(block.packed))
 }
 
 impl Drop for Packer {
@@ -118,9 +124,32 @@ impl Packed {
     }
 }
 
-enum Decoded {
+enum Body {
     Plain(Plain),
     Columns(Box<Columns>),
+}
+
+impl Body {
+    fn read(layout: u8, bytes: &[u8], count: usize) -> Result<Body, Corrupt> {
+        match layout {
+            PLAIN => Plain::read(bytes, count).map(Body::Plain),
+            _ => Columns::read(bytes, count).map(Box::new).map(Body::Columns),
+        }
+    }
+
+    fn load(&self, bytes: &[u8]) -> Result<(), Corrupt> {
+        match self {
+            Body::Plain(_) => Ok(()),
+            Body::Columns(columns) => columns.load(bytes),
+        }
+    }
+
+    fn heap_size(&self) -> usize {
+        match self {
+            Body::Plain(plain) => plain.heap_size(),
+            Body::Columns(columns) => columns.heap_size(),
+        }
+    }
 }
 
 /// A block opened for reading. Only the IDs are decoded until more is asked for.
@@ -129,13 +158,13 @@ pub struct Unpacked {
     ids: Vec<Id>,
     body_at: usize,
     claimed_size: usize,
-    decoded: Lazy<Decoded>,
+    decoded: OnDemand<Body>,
 }
 
 impl Unpacked {
     pub fn open(packed: Arc<Packed>) -> Result<Unpacked, Corrupt> {
-        let budget = MemoryLimit::new(MAX_ENTRIES * size_of::<Id>());
-        let mut input = Input { bits: Reader::new(&packed.0), text: Reader::new(&[]), budget: &budget };
+        let memory = MemoryLimit::new(MAX_ENTRIES * size_of::<Id>());
+        let mut input = Input { bits: Reader::new(&packed.0), text: Reader::new(&[]), memory: &memory };
         let layout = input.bits.byte()?;
         ensure(layout <= COLUMNS, "a block has an unknown layout")?;
         let ids = ids::read(&mut input)?;
@@ -162,23 +191,15 @@ impl Unpacked {
 
     /// Decodes now what reading the fields would.
     pub fn load(&self) -> Result<(), Corrupt> {
-        match self.decoded()? {
-            Decoded::Plain(_) => Ok(()),
-            Decoded::Columns(columns) => columns.load(self.body()),
-        }
+        self.decoded()?.load(self.body())
     }
 
-    /// An entry's fields, formatted into `scratch` if they have to be.
-    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut Vec<u8>) -> Result<Fields<'a>, Corrupt> {
+    /// An entry's fields, formatted into `buffer` if they have to be.
+    pub fn fields<'a>(&'a self, index: usize, buffer: &'a mut Vec<u8>) -> Result<Fields<'a>, Corrupt> {
         match self.decoded()? {
-            Decoded::Plain(plain) => Ok(plain.fields(index)),
-            Decoded::Columns(columns) => columns.fields(self.body(), index, scratch),
+            Body::Plain(plain) => Ok(plain.fields(index)),
+            Body::Columns(columns) => columns.fields(self.body(), index, buffer),
         }
-    }
-
-    /// Bytes of an entry's names and values, as sent.
-    pub fn size(&self, index: usize, scratch: &mut Vec<u8>) -> Result<u64, Corrupt> {
-        self.fields(index, scratch).map(Fields::size)
     }
 
     /// Clears the flag of each entry whose first value under `name` is missing or fails `test`.
@@ -189,8 +210,8 @@ impl Unpacked {
         keep: &mut [bool],
     ) -> Result<(), Corrupt> {
         match self.decoded()? {
-            Decoded::Columns(columns) => return columns.retain(self.body(), name, test, keep),
-            Decoded::Plain(plain) => keep.iter_mut().enumerate().for_each(|(index, keep)| {
+            Body::Columns(columns) => return columns.retain(self.body(), name, test, keep),
+            Body::Plain(plain) => keep.iter_mut().enumerate().for_each(|(index, keep)| {
                 *keep = *keep && plain.fields(index).value(name).is_some_and(&mut *test);
             }),
         }
@@ -201,18 +222,14 @@ impl Unpacked {
     pub fn check(&self) -> Result<(), Corrupt> {
         self.load()?;
         match self.decoded()? {
-            Decoded::Plain(_) => Ok(()),
-            Decoded::Columns(columns) => columns.check(self.body(), self.len()),
+            Body::Plain(_) => Ok(()),
+            Body::Columns(columns) => columns.check(self.body(), self.len()),
         }
     }
 
     /// At least the memory held once loaded, not counting the packed bytes.
     pub fn heap_size(&self) -> usize {
-        let held = match self.decoded.get() {
-            Some(Ok(Decoded::Plain(plain))) => plain.heap_size(),
-            Some(Ok(Decoded::Columns(columns))) => columns.heap_size(),
-            _ => 0,
-        };
+        let held = self.decoded.get().and_then(|body| body.as_ref().ok()).map_or(0, Body::heap_size);
         self.ids.len() * size_of::<Id>() + held.max(self.claimed_size)
     }
 
@@ -222,11 +239,8 @@ impl Unpacked {
     }
 
     #[inline]
-    fn decoded(&self) -> Result<&Decoded, Corrupt> {
-        let decode = || match self.packed.0[0] {
-            PLAIN => Plain::read(self.body(), self.len()).map(Decoded::Plain),
-            _ => Columns::read(self.body(), self.len()).map(Box::new).map(Decoded::Columns),
-        };
+    fn decoded(&self) -> Result<&Body, Corrupt> {
+        let decode = || Body::read(self.packed.0[0], self.body(), self.len());
         self.decoded.get_or_init(decode).as_ref().map_err(|&fault| fault)
     }
 }

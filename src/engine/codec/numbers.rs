@@ -10,8 +10,8 @@
 use std::hint::select_unpredictable;
 
 use super::bits::{self, Lengths};
-use super::stream::Input;
-use crate::engine::wire::{Corrupt, ensure, put_number};
+use super::part::Input;
+use crate::engine::wire::{Corrupt, ensure, put_number, unzigzag, zigzag};
 
 const NOTHING: u8 = 0;
 const PREVIOUS: u8 = 1;
@@ -36,21 +36,13 @@ pub struct Grouping {
 }
 
 /// Gives the decoder the groups of a key column.
-pub type Keys<'a> = &'a dyn Fn(usize) -> Result<Vec<u16>, Corrupt>;
+pub type KeyGroups<'a> = &'a dyn Fn(usize) -> Result<Vec<u16>, Corrupt>;
 
 pub const BAD_KEY: Corrupt = Corrupt("a block refers to a key that it lacks");
-pub const NO_KEYS: Keys = &|_| Err(BAD_KEY);
+pub const NO_KEYS: KeyGroups = &|_| Err(BAD_KEY);
 
 pub fn groups(numbers: &[u64]) -> Vec<u16> {
     numbers.iter().map(|&number| number as u16 % KEY_VALUES as u16).collect()
-}
-
-fn zigzag(number: u64) -> u64 {
-    number << 1 ^ (number as i64 >> 63) as u64
-}
-
-fn unzigzag(number: u64) -> u64 {
-    number >> 1 ^ (number & 1).wrapping_neg()
 }
 
 /// Calls `step` with each slot and its prediction; `step` returns the true number.
@@ -91,35 +83,35 @@ fn common_scale(offsets: &[u64]) -> u64 {
 
 /// One way to store a sequence. The least is the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Plan {
+struct Encoding {
     bits: usize,
     mode: u8,
     code: u8,
     centre: u64,
 }
 
-impl Plan {
-    fn trial(predictor: u8, errors: &[u64]) -> Plan {
+impl Encoding {
+    fn trial(predictor: u8, errors: &[u64]) -> Encoding {
         if errors.len() <= TRIAL {
-            return Plan::best(predictor, errors);
+            return Encoding::best(predictor, errors);
         }
         let run = |run| &errors[..(run + 1) * errors.len() / TRIAL_RUNS];
         let runs: [[u64; TRIAL_RUN]; TRIAL_RUNS] =
             std::array::from_fn(|at| *run(at).last_chunk().expect("it is long enough"));
-        Plan::best(predictor, runs.as_flattened())
+        Encoding::best(predictor, runs.as_flattened())
     }
 
-    fn best(predictor: u8, errors: &[u64]) -> Plan {
-        let plan = |signed, centre, lengths: Lengths| {
+    fn best(predictor: u8, errors: &[u64]) -> Encoding {
+        let encoding = |signed, centre, lengths: Lengths| {
             let (bits, code) = lengths.best();
-            Plan { bits, mode: predictor * 2 + signed, code, centre }
+            Encoding { bits, mode: predictor * 2 + signed, code, centre }
         };
         let around = |centre| errors.iter().map(move |error| error.wrapping_sub(centre));
         let mut sample: [i64; 15] = std::array::from_fn(|index| errors[index * errors.len() / 15] as i64);
         let median = *sample.select_nth_unstable(7).1 as u64;
-        let signed = plan(1, median, Lengths::of(around(median).map(zigzag)));
+        let signed = encoding(1, median, Lengths::of(around(median).map(zigzag)));
         let least = errors.iter().map(|&error| error as i64).min().unwrap_or(0) as u64;
-        signed.min(plan(0, least, Lengths::of(around(least))))
+        signed.min(encoding(0, least, Lengths::of(around(least))))
     }
 }
 
@@ -138,29 +130,30 @@ pub fn write(out: &mut Vec<u8>, numbers: &[u64], keys: &[Grouping]) {
     let unkeyed =
         (NOTHING..=if first == 0 { HIGHEST } else { PREVIOUS }).map(|predictor| (predictor, &[][..]));
     let predictors = unkeyed.chain(keys.iter().map(|key| (KEYED + key.column, &key.groups[..])));
-    let plans = predictors.map(|(predictor, groups)| {
+    let encodings = predictors.map(|(predictor, groups)| {
         let mut errors = steps.clone();
         predict(predictor, groups, &mut errors, |slot, guess| {
             std::mem::replace(slot, slot.wrapping_sub(guess))
         });
-        (Plan::trial(predictor, &errors), errors)
+        (Encoding::trial(predictor, &errors), errors)
     });
-    let (mut plan, mut errors) = plans.min_by_key(|(plan, _)| *plan).expect("some predictors need no key");
+    let (mut encoding, mut errors) =
+        encodings.min_by_key(|(encoding, _)| *encoding).expect("some predictors need no key");
     if errors.len() > TRIAL {
-        plan = Plan::best(plan.mode / 2, &errors);
+        encoding = Encoding::best(encoding.mode / 2, &errors);
     }
     for error in &mut errors {
-        let residual = error.wrapping_sub(plan.centre);
-        *error = if plan.mode & 1 == 1 { zigzag(residual) } else { residual };
+        let residual = error.wrapping_sub(encoding.centre);
+        *error = if encoding.mode & 1 == 1 { zigzag(residual) } else { residual };
     }
-    out.push(plan.mode);
-    put_number(out, zigzag(plan.centre));
-    bits::write(out, &errors, plan.code);
+    out.push(encoding.mode);
+    put_number(out, zigzag(encoding.centre));
+    bits::write(out, &errors, encoding.code);
 }
 
-pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Vec<u64>, Corrupt> {
+pub fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Vec<u64>, Corrupt> {
     ensure(count > 0, "a block holds an empty sequence")?;
-    input.budget.spend(count, size_of::<u64>())?;
+    input.memory.spend(count, size_of::<u64>())?;
     let (first, scale) = (unzigzag(input.bits.number()?), input.bits.number()?);
     if scale == 0 {
         return Ok(vec![first; count]);
@@ -184,7 +177,12 @@ pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Vec<u64>, Cor
 }
 
 /// Reads numbers that must all be below `limit`, which is at most 2^63.
-pub fn read_below(input: &mut Input, count: usize, keys: Keys, limit: usize) -> Result<Vec<u64>, Corrupt> {
+pub fn read_below(
+    input: &mut Input,
+    count: usize,
+    keys: KeyGroups,
+    limit: usize,
+) -> Result<Vec<u64>, Corrupt> {
     let numbers = read(input, count, keys)?;
     // Sign bits stand in for comparisons, because this form vectorises.
     let below =

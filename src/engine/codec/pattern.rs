@@ -9,8 +9,8 @@
 //! timestamp in any fixed spelling counts evenly without a calendar. *Symbols* suits UUIDs, hex and tokens.
 
 use super::bits::{BitWriter, bit_length, window};
-use super::numbers::{self, Grouping, Keys};
-use super::stream::{Input, Output};
+use super::numbers::{self, Grouping, KeyGroups};
+use super::part::{Input, Output};
 use crate::engine::wire::{Corrupt, ensure, put_string};
 
 pub const MAX_LEN: usize = 128;
@@ -84,7 +84,7 @@ struct Model {
 
 impl Model {
     fn read(input: &mut Input) -> Result<Box<Self>, Corrupt> {
-        input.budget.spend(4, MAX_LEN)?;
+        input.memory.spend(4, MAX_LEN)?;
         let (model, places) = (input.bits.string()?, input.bits.string()?);
         ensure(model.len() <= MAX_LEN && places.len() <= model.len(), "a block holds a bad pattern")?;
         let mut bytes = [0; MAX_LEN];
@@ -107,7 +107,7 @@ pub struct Digits {
 }
 
 impl Digits {
-    pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Self, Corrupt> {
+    pub fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Self, Corrupt> {
         Ok(Digits { model: Model::read(input)?, numbers: numbers::read(input, count, keys)? })
     }
 
@@ -137,7 +137,7 @@ impl Symbols {
         ensure((2..=128).contains(&letters.len()), "a block holds a bad alphabet")?;
         let width = bit_length(letters.len() as u64 - 1);
         let indexes = input.bits.take((count * model.places.len() * width).div_ceil(8))?;
-        input.budget.spend(indexes.len(), 1)?;
+        input.memory.spend(indexes.len(), 1)?;
         let alphabet = Box::new(std::array::from_fn(|index| letters[index.min(letters.len() - 1)]));
         Ok(Symbols { model, alphabet, width, indexes: indexes.to_vec() })
     }

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
+use super::part::MemoryLimit;
 use super::section::{self, Compressor};
-use super::stream::MemoryLimit;
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
@@ -16,8 +16,7 @@ use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 /// The largest entry with its length prefixes, after a full block.
 pub const MAX_BYTES: usize = 2 << 30;
 
-/// Returns the size of the fields when decompressed.
-pub fn write(out: &mut Vec<u8>, rows: &Rows, compressor: &mut Compressor) -> usize {
+pub fn write(out: &mut Vec<u8>, rows: &Rows, compressor: &mut Compressor) {
     let (mut bytes, mut last) = (Vec::with_capacity(rows.byte_len()), None);
     for Fields { names, values } in (0..rows.len()).map(|index| rows.fields(index)) {
         if last.replace(names) == Some(names) {
@@ -29,7 +28,6 @@ pub fn write(out: &mut Vec<u8>, rows: &Rows, compressor: &mut Compressor) -> usi
         bytes.extend_from_slice(values.as_bytes());
     }
     compressor.write(out, &bytes);
-    bytes.len() + rows.len() * size_of::<Entry>()
 }
 
 #[derive(Clone, Default)]

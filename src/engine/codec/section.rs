@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use xxhash_rust::xxh3::xxh3_64;
 use zstd::zstd_safe::{CCtx, CParameter, DCtx};
 
-use super::stream::MemoryLimit;
+use super::part::MemoryLimit;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
 
 /// Bounds the compression context, and how far memory runs ahead of what has really been decoded.
@@ -75,9 +75,9 @@ fn ballast(start: usize, size: usize, frame: &[u8]) -> impl ExactSizeIterator<It
     (start..start + len).map(|at| xxh3_64(&(at as u64).to_le_bytes()) as u8)
 }
 
-pub fn read(input: &mut Reader, budget: &MemoryLimit) -> Result<Vec<u8>, Corrupt> {
+pub fn read(input: &mut Reader, memory: &MemoryLimit) -> Result<Vec<u8>, Corrupt> {
     let len = input.number()? as usize;
-    budget.spend(len, 1)?;
+    memory.spend(len, 1)?;
     let mut bytes = Vec::new();
     while bytes.len() < len {
         let start = bytes.len();

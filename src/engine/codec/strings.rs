@@ -6,8 +6,8 @@
 
 use super::MAX_COLUMN_BYTES;
 use super::numbers::{self, NO_KEYS};
+use super::part::{Input, MemoryLimit, Output};
 use super::section::Compressor;
-use super::stream::{Input, MemoryLimit, Output};
 use crate::engine::wire::Corrupt;
 
 /// Short values are copied as this many bytes and then cut, which needs no call and no loop.
@@ -40,16 +40,16 @@ impl Strings {
     /// Gathers the `count` values that `append` makes.
     pub fn collect(
         count: usize,
-        budget: &MemoryLimit,
+        memory: &MemoryLimit,
         mut append: impl FnMut(usize, &mut Vec<u8>),
     ) -> Result<Self, Corrupt> {
-        budget.spend(count, size_of::<u32>())?;
+        memory.spend(count, size_of::<u32>())?;
         let (mut bytes, mut bounds) = (Vec::with_capacity(8 * STRIDE), Vec::with_capacity(count + 1));
         bounds.push(0);
         for index in 0..count {
             let start = bytes.len();
             append(index, &mut bytes);
-            budget.spend(bytes.len() - start, 1)?;
+            memory.spend(bytes.len() - start, 1)?;
             bounds.push(bytes.len() as u32);
         }
         bytes.extend_from_slice(&[0; STRIDE]);

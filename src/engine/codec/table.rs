@@ -16,7 +16,7 @@ use super::choose::Encoder;
 use super::column::{Column, code};
 use super::dictionary::Dictionary;
 use super::numbers::{self, Grouping, KEY_COLUMNS, NO_KEYS};
-use super::stream::{Input, Output};
+use super::part::{Input, Output};
 use super::strings::Strings;
 use super::{MAX_COLUMN_BYTES, decimal};
 use crate::engine::wire::{Corrupt, put_number};
@@ -28,19 +28,19 @@ const RARE: usize = 4;
 const KEYS_TRIED: usize = 3;
 
 /// Text, and a number that tells apart its uses.
-type Name<'a> = (&'a [u8], u32);
+type LabelName<'a> = (&'a [u8], u32);
 
 struct Label<'a> {
-    name: Name<'a>,
+    name: LabelName<'a>,
     uses: usize,
     /// The label that followed last time, and most likely will again.
     next: usize,
 }
 
 #[derive(Default)]
-pub struct Builder<'a> {
+pub struct TableBuilder<'a> {
     labels: Vec<Label<'a>>,
-    known: HashMap<Name<'a>, usize, RandomState>,
+    known: HashMap<LabelName<'a>, usize, RandomState>,
     cells: Vec<u32>,
     values: Vec<&'a [u8]>,
     row_ends: Vec<usize>,
@@ -49,7 +49,7 @@ pub struct Builder<'a> {
 /// Marks the name of a label without a value.
 const BARE: u32 = u32::MAX;
 
-impl<'a> Builder<'a> {
+impl<'a> TableBuilder<'a> {
     /// Adds a cell. Equal labels with another `context` get another column.
     #[inline]
     pub fn cell(&mut self, label: &'a [u8], context: u32, value: &'a [u8]) -> u32 {
@@ -199,7 +199,7 @@ impl Table {
         let label_count = input.count(MAX_COLUMN_BYTES)?;
         let labels = Column::read_strings(input, label_count, depth)?;
         let columns = input.count(MAX_COLUMNS)?;
-        input.budget.spend(columns + 32, size_of::<u64>())?;
+        input.memory.spend(columns + 32, size_of::<u64>())?;
         let homes = numbers::read_below(input, label_count, NO_KEYS, columns + 1)?;
         let shape_count = input.count(rows)?;
         let mut shape_bounds = vec![0];
@@ -222,12 +222,12 @@ impl Table {
             self.cells.iter().for_each(|&(_, column)| self.counts[column as usize] += rows);
             if self.counts.iter().all(|&count| count <= rows) {
                 // Nothing is allocated, but formatting takes time for each cell.
-                return input.budget.spend(rows, self.cells.len());
+                return input.memory.spend(rows, self.cells.len());
             }
             self.counts.fill(0);
         }
         let total = (0..rows).map(|row| self.shape(self.shape_of(row)).len()).sum();
-        input.budget.spend(total + 2 * rows, size_of::<u32>())?;
+        input.memory.spend(total + 2 * rows, size_of::<u32>())?;
         let (mut counts, mut indexes) = (std::mem::take(&mut self.counts), Vec::with_capacity(total));
         let starts = (0..rows).map(|row| {
             let start = indexes.len() as u64;

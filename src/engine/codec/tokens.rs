@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::table::Builder;
+use super::table::TableBuilder;
 
 /// Returns the first variable part at or after a position.
 pub type Finder = fn(&[u8], usize) -> Option<Range<usize>>;
@@ -71,8 +71,8 @@ pub fn count_parts(find: Finder, value: &[u8]) -> usize {
 }
 
 /// Makes a row of each value: its variable parts, labelled by the text before them.
-pub fn tabulate<'a>(find: Finder, values: &[&'a [u8]]) -> Builder<'a> {
-    let mut table = Builder::default();
+pub fn tabulate<'a>(find: Finder, values: &[&'a [u8]]) -> TableBuilder<'a> {
+    let mut table = TableBuilder::default();
     for value in values {
         let (mut at, mut previous) = (0, 0);
         while let Some(part) = find(value, at) {

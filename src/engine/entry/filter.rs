@@ -1,12 +1,22 @@
-//! Conditions on a field's value.
+//! Conditions on fields' values.
 
+use std::cell::LazyCell;
 use std::cmp::Ordering;
 
+use crate::engine::base::work;
 use crate::engine::entry::number::Number;
 
+/// Clauses that must all hold. They are gathered by field, so that a value is found and parsed once.
+#[derive(Default)]
+pub struct Filter<'a> {
+    conditions: Vec<Condition<'a>>,
+    clause_count: usize,
+}
+
+/// All that is asked of one field.
 pub struct Condition<'a> {
     pub field: &'a [u8],
-    pub test: Test<'a>,
+    tests: Vec<Test<'a>>,
 }
 
 pub enum Test<'a> {
@@ -17,16 +27,34 @@ pub enum Test<'a> {
     Compare(Number<'a>, fn(Ordering) -> bool),
 }
 
+impl<'a> Filter<'a> {
+    pub fn add_clause(&mut self, field: &'a [u8], test: Test<'a>) {
+        self.clause_count += 1;
+        match self.conditions.iter_mut().find(|condition| condition.field == field) {
+            Some(condition) => condition.tests.push(test),
+            None => self.conditions.push(Condition { field, tests: vec![test] }),
+        }
+    }
+
+    pub fn clause_count(&self) -> usize {
+        self.clause_count
+    }
+
+    pub fn conditions(&self) -> &[Condition<'a>] {
+        &self.conditions
+    }
+}
+
 impl Condition<'_> {
     #[inline]
     pub fn holds(&self, value: &[u8]) -> bool {
-        match &self.test {
+        work::count(self.tests.len(), value.len());
+        let number = LazyCell::new(|| Number::parse(value));
+        self.tests.iter().all(|test| match test {
             Test::Equal(other) => value == *other,
             Test::NotEqual(other) => value != *other,
             Test::Prefix(prefix) => value.starts_with(prefix),
-            Test::Compare(other, passes) => {
-                Number::parse(value).is_some_and(|value| passes(value.compare(other)))
-            }
-        }
+            Test::Compare(other, passes) => number.as_ref().is_some_and(|it| passes(it.compare(other))),
+        })
     }
 }

@@ -120,6 +120,26 @@ impl<'a> Exponent<'a> {
     }
 }
 
+/// The value of the digits at the front of the text, if there are 1 to 19, and what follows them.
+#[inline(always)]
+pub fn leading_digits(text: &[u8]) -> Option<(u64, &[u8])> {
+    let (mut number, mut rest) = (0u64, text);
+    if let Some((word, after)) = text.split_first_chunk() {
+        // Eight at once, as the first part of an ID is mostly thirteen.
+        const EACH: u64 = u64::from_le_bytes([1; 8]);
+        let lanes = u64::from_le_bytes(*word) ^ (u64::from(b'0') * EACH);
+        if (lanes | lanes.wrapping_add(0x76 * EACH)) & (0x80 * EACH) == 0 {
+            let pairs = (lanes * 10 + (lanes >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            (number, rest) = ((fours & 0xffff) * 10_000 + (fours >> 32), after);
+        }
+    }
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (number, rest) = (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
+    }
+    (1..20).contains(&(text.len() - rest.len())).then_some((number, rest))
+}
+
 /// Whether the text starts with a minus, and the text without its sign.
 #[inline]
 fn split_sign(text: &[u8]) -> (bool, &[u8]) {

@@ -10,7 +10,7 @@ use crate::engine::entry::id::Id;
 use crate::engine::group::pending::{Record, Slot};
 use crate::engine::log::Cursor;
 use crate::engine::wire::format::{Format, format_enum, format_struct};
-use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
+use crate::engine::wire::{Corrupt, Reader, ensure, put_number, unzigzag, zigzag};
 
 pub const RECORDS_PER_PART: usize = 8192;
 
@@ -64,9 +64,8 @@ impl RecordDeltas {
         out.push(0);
         for (column, (value, predicted)) in record.to_columns().into_iter().zip(self.predict()).enumerate() {
             if value != predicted {
-                let change = value.wrapping_sub(predicted) as i64;
                 out[mask_at] |= 1 << column;
-                put_number(out, (change << 1 ^ change >> 63) as u64);
+                put_number(out, zigzag(value.wrapping_sub(predicted)));
             }
         }
         self.0 = record;
@@ -77,8 +76,7 @@ impl RecordDeltas {
         while mask != 0 {
             let column =
                 columns.get_mut(mask.trailing_zeros() as usize).ok_or(Corrupt("a column is unknown"))?;
-            let zigzag = u64::get(input)?;
-            *column = column.wrapping_add(zigzag >> 1 ^ (zigzag & 1).wrapping_neg());
+            *column = column.wrapping_add(unzigzag(u64::get(input)?));
             mask &= mask - 1;
         }
         self.0 = Record::from_columns(columns);

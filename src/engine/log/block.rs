@@ -1,10 +1,13 @@
 //! A run of neighbouring entries, in one of three forms, and which of them are deleted.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::cache::{self, EntryBuffer};
+use super::ranks::Totals;
 use super::tombstones::Tombstones;
+use crate::engine::base::{memory, work};
 use crate::engine::codec::{Packed, Unpacked};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
@@ -59,7 +62,7 @@ pub struct Block {
     pub live: u16,
     /// The size of all stored entries as rows.
     pub row_bytes: u32,
-    /// Names and values of the live entries. Too high in a log's first block while `Bookkeeping::overcounted`.
+    /// Names and values of the live entries. Too high in a log's first block while `Derived::overcounted`.
     pub bytes: u64,
     pub dead: Tombstones,
 }
@@ -73,6 +76,7 @@ impl Block {
     #[inline]
     pub fn push(&mut self, id: Id, fields: Fields, size: u64) {
         let Data::Tail(rows) = &mut self.data else { unreachable!("only a tail grows") };
+        work::count(1, size as usize);
         rows.push(id, fields);
         self.row_bytes = rows.byte_len() as u32;
         self.last = id;
@@ -82,11 +86,11 @@ impl Block {
     }
 
     /// A tail holding the live entries of the given blocks, if they have any.
-    pub fn gather<'a>(parts: impl IntoIterator<Item = (View<'a>, &'a Block)>) -> Option<Block> {
-        let (mut gathered, mut scratch) = (None, EntryBuffer::default());
-        for (view, part) in parts {
-            for index in part.live_indexes() {
-                let (id, fields) = (view.id(index), view.fields(index, &mut scratch));
+    pub fn gather<'a>(sources: impl IntoIterator<Item = (View<'a>, &'a Block)>) -> Option<Block> {
+        let (mut gathered, mut buffer) = (None, EntryBuffer::default());
+        for (view, source) in sources {
+            for index in source.live_indexes() {
+                let (id, fields) = (view.id(index), view.fields(index, &mut buffer));
                 gathered.get_or_insert_with(|| Block::new(id)).push(id, fields, fields.size());
             }
         }
@@ -129,13 +133,17 @@ impl Block {
     }
 
     pub fn live_indexes(&self) -> impl Iterator<Item = usize> {
-        self.dead.live(self.len.into())
+        self.dead.live(0..self.len.into())
     }
 
-    /// Adds up the live entries' names and values.
-    pub fn measure(&self, view: &View) -> u64 {
-        let mut scratch = EntryBuffer::default();
-        self.live_indexes().map(|index| view.size(index, &mut scratch)).sum()
+    pub fn totals(&self) -> Totals {
+        Totals { blocks: 1, entries: self.live.into(), bytes: self.bytes }
+    }
+
+    /// Adds up the names and values of the live entries at `indexes`.
+    pub fn measure(&self, view: &View, indexes: Range<usize>) -> u64 {
+        let mut buffer = EntryBuffer::default();
+        self.dead.live(indexes).map(|index| view.size(index, &mut buffer)).sum()
     }
 
     /// Says whether the entry was live.
@@ -173,9 +181,7 @@ impl Block {
             Data::Tail(rows) => rows.heap_size(),
             Data::Sealed(Sealed::Raw(rows)) => ARC_COUNTS + size_of::<Rows>() + rows.heap_size(),
             Data::Sealed(Sealed::Packed(packed)) => {
-                ARC_COUNTS
-                    + size_of::<Packed>()
-                    + crate::engine::base::memory::allocated(packed.as_bytes().len())
+                ARC_COUNTS + size_of::<Packed>() + memory::allocated(packed.as_bytes().len())
             }
         }
     }
@@ -221,16 +227,17 @@ impl View<'_> {
     }
 
     #[inline]
-    pub fn fields<'a>(&'a self, index: usize, scratch: &'a mut EntryBuffer) -> Fields<'a> {
+    pub fn fields<'a>(&'a self, index: usize, buffer: &'a mut EntryBuffer) -> Fields<'a> {
         match self.form() {
             Form::Rows(rows) => rows.fields(index),
-            Form::Columns(columns) => columns.fields(index, scratch.buffer()).expect(CHECKED),
+            Form::Columns(columns) => columns.fields(index, buffer.bytes()).expect(CHECKED),
         }
     }
 
     #[inline]
-    pub fn size(&self, index: usize, scratch: &mut EntryBuffer) -> u64 {
-        self.fields(index, scratch).size()
+    pub fn size(&self, index: usize, buffer: &mut EntryBuffer) -> u64 {
+        work::count(1, 0);
+        self.fields(index, buffer).size()
     }
 
     /// Clears `keep` for each entry whose first value under `name` is missing or fails the test.

@@ -12,7 +12,7 @@ use crate::engine::base::work;
 use crate::engine::codec::{self, Packed, Unpacked};
 use crate::engine::entry::rows::Rows;
 
-const BUDGET_BYTES: usize = 8 << 20;
+const CAPACITY_BYTES: usize = 8 << 20;
 /// Once the block after next is missing, this many are asked for, so that the other thread is woken only now and then.
 const READ_AHEAD_BLOCKS: usize = 5;
 const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
@@ -31,9 +31,9 @@ pub struct Decoded(Arc<Packed>, Rows);
 impl Request {
     pub fn run(self) -> Decoded {
         let columns = Unpacked::open(self.0.clone()).expect(CHECKED);
-        let (mut rows, mut scratch) = (Rows::default(), Vec::new());
+        let (mut rows, mut buffer) = (Rows::default(), Vec::new());
         (0..columns.len()).for_each(|index| {
-            rows.push(columns.id(index), columns.fields(index, &mut scratch).expect(CHECKED))
+            rows.push(columns.id(index), columns.fields(index, &mut buffer).expect(CHECKED))
         });
         Decoded(self.0, rows)
     }
@@ -49,7 +49,7 @@ struct CachedBlock {
 
 #[derive(Default)]
 struct Cache {
-    slots: HashMap<*const Packed, CachedBlock>,
+    blocks: HashMap<*const Packed, CachedBlock>,
     arrivals: VecDeque<*const Packed>,
     read_ahead: Option<Box<dyn ReadAhead>>,
     requested: VecDeque<*const Packed>,
@@ -65,7 +65,7 @@ pub struct Stats {
 
 thread_local! {
     static CACHE: RefCell<Cache> = RefCell::default();
-    static SPARE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+    static IDLE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
 }
 
 /// Room to spell out a compressed entry, handed from one reader to the next.
@@ -76,9 +76,9 @@ impl EntryBuffer {
     const MOST_KEPT_BYTES: usize = 16 << 10;
 
     #[inline]
-    pub fn buffer(&mut self) -> &mut Vec<u8> {
+    pub fn bytes(&mut self) -> &mut Vec<u8> {
         if self.0.capacity() == 0 {
-            self.0 = SPARE_BUFFER.take();
+            self.0 = IDLE_BUFFER.take();
         }
         &mut self.0
     }
@@ -88,16 +88,16 @@ impl Drop for EntryBuffer {
     #[inline]
     fn drop(&mut self) {
         if (1..=Self::MOST_KEPT_BYTES).contains(&self.0.capacity()) {
-            SPARE_BUFFER.set(std::mem::take(&mut self.0));
+            IDLE_BUFFER.set(std::mem::take(&mut self.0));
         }
     }
 }
 
 impl Cache {
     fn insert(&mut self, block: Arc<Packed>, view: View<'static>, bytes: usize) {
-        while self.stats.bytes + bytes > BUDGET_BYTES && self.inspect_oldest() {}
+        while self.stats.bytes + bytes > CAPACITY_BYTES && self.inspect_oldest() {}
         self.arrivals.push_back(Arc::as_ptr(&block));
-        self.slots.insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, bytes, used: true });
+        self.blocks.insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, bytes, used: true });
         self.stats.bytes += bytes;
     }
 
@@ -107,7 +107,7 @@ impl Cache {
         {
             self.requested.pop_front();
             if let Some(Decoded(block, rows)) = result
-                && !self.slots.contains_key(&Arc::as_ptr(&block))
+                && !self.blocks.contains_key(&Arc::as_ptr(&block))
             {
                 let bytes = rows.heap_size();
                 self.insert(block, View::ReadAhead(Rc::new(rows)), bytes);
@@ -117,10 +117,10 @@ impl Cache {
 
     #[inline]
     fn hit(&mut self, packed: &Arc<Packed>) -> Option<View<'static>> {
-        let slot = self.slots.get_mut(&Arc::as_ptr(packed))?;
-        slot.used = true;
+        let cached = self.blocks.get_mut(&Arc::as_ptr(packed))?;
+        cached.used = true;
         self.stats.hits += 1;
-        Some(slot.view.clone())
+        Some(cached.view.clone())
     }
 
     #[inline(never)]
@@ -138,19 +138,19 @@ impl Cache {
     /// A block that is neither cached nor on its way.
     fn missing<'a>(&self, block: &'a Block) -> Option<&'a Arc<Packed>> {
         block.packed().filter(|&packed| {
-            !self.slots.contains_key(&Arc::as_ptr(packed)) && !self.requested.contains(&Arc::as_ptr(packed))
+            !self.blocks.contains_key(&Arc::as_ptr(packed)) && !self.requested.contains(&Arc::as_ptr(packed))
         })
     }
 
-    /// Evicts the oldest slot, or gives it a second chance if it was used since its last inspection.
+    /// Evicts the oldest block, or gives it a second chance if it was used since its last inspection.
     fn inspect_oldest(&mut self) -> bool {
         let Some(key) = self.arrivals.pop_front() else { return false };
-        let slot = self.slots.get_mut(&key).expect("every arrival has a slot");
-        if std::mem::take(&mut slot.used) {
+        let cached = self.blocks.get_mut(&key).expect("every arrival is cached");
+        if std::mem::take(&mut cached.used) {
             self.arrivals.push_back(key);
         } else {
-            self.stats.bytes -= slot.bytes;
-            self.slots.remove(&key);
+            self.stats.bytes -= cached.bytes;
+            self.blocks.remove(&key);
         }
         true
     }
@@ -194,10 +194,10 @@ pub fn age() {
             cache.inspect_oldest();
         }
         if cache.arrivals.is_empty() {
-            cache.slots.shrink_to_fit();
+            cache.blocks.shrink_to_fit();
             cache.arrivals.shrink_to_fit();
             cache.requested.shrink_to_fit();
-            SPARE_BUFFER.take();
+            IDLE_BUFFER.take();
             codec::release_thread_state();
         }
     });

@@ -13,7 +13,7 @@ pub struct Cursor<'a> {
     pub(super) block: usize,
     pub(super) index: usize,
     view: Option<View<'a>>,
-    scratch: EntryBuffer,
+    buffer: EntryBuffer,
     is_retreating: bool,
     /// The size of the compressed blocks entered since [`Cursor::charge`], whether or not the cache had them.
     decoded_bytes: u64,
@@ -29,7 +29,7 @@ impl<'a> Cursor<'a> {
             block: 0,
             index: 0,
             view: None,
-            scratch: EntryBuffer::default(),
+            buffer: EntryBuffer::default(),
             is_retreating: false,
             decoded_bytes: 0,
         }
@@ -98,7 +98,7 @@ impl<'a> Cursor<'a> {
         if !matches!(view, View::Rows(_)) && self.index == usize::from(self.log.blocks[self.block].len / 2) {
             self.read_ahead();
         }
-        view.fields(self.index, &mut self.scratch)
+        view.fields(self.index, &mut self.buffer)
     }
 
     fn read_ahead(&self) {

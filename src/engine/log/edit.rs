@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::block::Block;
-use super::cache::EntryBuffer;
-use super::ranks::Ranks;
+use super::ranks::Totals;
 use super::{Log, rewrite};
+use crate::engine::base::work;
 use crate::engine::codec;
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
@@ -29,10 +29,11 @@ impl Log {
         }
         let at = self.blocks.len() - 1;
         let tail = &mut self.blocks[at];
+        let old = tail.totals();
         tail.push(id, fields, size);
+        let new = tail.totals();
         let is_full = codec::is_full(tail.len.into(), tail.row_bytes as usize);
-        self.bytes += size;
-        self.recount(at, 1);
+        self.recount(at, old, new);
         if is_full {
             self.seal_tail();
         }
@@ -68,16 +69,14 @@ impl Log {
     pub fn remove_oldest(&mut self, mut count: u64, measure: bool) {
         while let Some(block) = self.blocks.front().filter(|block| u64::from(block.live) <= count) {
             count -= u64::from(block.live);
-            self.recount(0, -i64::from(block.live));
             self.drop_block(0);
         }
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
         // Measuring one row costs less than remembering that it was not measured.
         let size = if measure || (count == 1 && block.packed().is_none()) {
-            let (view, mut scratch) = (block.view(), EntryBuffer::default());
-            block.live_indexes().take(count as usize).map(|index| view.size(index, &mut scratch)).sum()
+            block.measure(&block.view(), 0..block.dead.nth_live(count as usize - 1) + 1)
         } else {
-            self.books().overcounted = true;
+            self.derived().overcounted = true;
             0
         };
         self.kill(0, |block| {
@@ -90,57 +89,61 @@ impl Log {
     #[inline]
     fn kill(&mut self, at: usize, kill: impl FnOnce(&mut Block) -> u64) {
         let block = &mut self.blocks[at];
-        let (was_sparse, was_live) = (block.is_sparse(), block.live);
+        let (was_sparse, old) = (block.is_sparse(), block.totals());
         let size = kill(block);
         block.bytes -= size;
-        self.bytes -= size;
-        let (live, last) = (block.live, block.last);
+        let (new, last) = (block.totals(), block.last);
         let turned_sparse = !was_sparse && block.is_sparse() && block.sealed().is_some();
-        self.recount(at, i64::from(live) - i64::from(was_live));
-        if live == 0 {
+        self.recount(at, old, new);
+        if new.entries == 0 {
             self.drop_block(at);
         } else if turned_sparse {
-            self.books().chores.note(last);
+            self.derived().rewrites.note(last);
         }
     }
 
+    /// Takes note that the block at `at` went from `old` to `new`, which is nothing if it goes.
     #[inline]
-    pub(super) fn recount(&mut self, at: usize, change: i64) {
-        self.len = self.len.wrapping_add_signed(change);
-        if let Some(ranks) = self.books.as_mut().and_then(|books| books.ranks.get_mut()) {
-            ranks.add(at, change);
+    pub(super) fn recount(&mut self, at: usize, old: Totals, new: Totals) {
+        self.len = self.len - old.entries + new.entries;
+        self.bytes = self.bytes - old.bytes + new.bytes;
+        if let Some(derived) = &mut self.derived
+            && let Some(ranks) = derived.ranks.get_mut()
+        {
+            ranks.update(at, old, new);
+            if ranks.is_mostly_empty() {
+                derived.ranks.take();
+            }
         }
     }
 
-    /// Adds a block that counts for no entries yet.
     pub(super) fn push_block(&mut self, block: Block) {
         if self.blocks.len() == self.blocks.capacity() {
             self.blocks.reserve_exact(1 + self.blocks.len() / 4);
         }
-        if let Some(ranks) = self.books.as_mut().and_then(|books| books.ranks.get_mut()) {
-            ranks.push(0);
+        if let Some(ranks) = self.derived.as_mut().and_then(|derived| derived.ranks.get_mut()) {
+            ranks.push(block.totals());
         }
+        self.len += u64::from(block.live);
+        self.bytes += block.bytes;
         self.blocks.push_back(block);
     }
 
-    /// Takes out a block that no longer counts for any entries.
     fn drop_block(&mut self, at: usize) {
+        work::count(1, 0);
         let block = self.blocks.remove(at).expect("the block exists");
-        self.bytes -= block.bytes;
+        self.recount(at, block.totals(), Totals::NONE);
         if self.blocks.is_empty() {
-            self.books = None;
-        } else if let Some(books) = &mut self.books {
-            books.discharge(&block);
-            books.chores.forget(block.last);
-            books.overcounted &= at != 0;
-            if at != 0 || !books.ranks.get_mut().is_some_and(Ranks::pop_front) {
-                books.ranks.take();
-            }
+            self.derived = None;
+        } else if let Some(derived) = &mut self.derived {
+            derived.subtract_sealed(&block);
+            derived.rewrites.forget(block.last);
+            derived.overcounted &= at != 0;
         }
-        self.release_spare_room();
+        self.release_unused_room();
     }
 
-    pub(super) fn release_spare_room(&mut self) {
+    pub(super) fn release_unused_room(&mut self) {
         if self.blocks.capacity() > 2 + self.blocks.len() * 3 / 2 {
             self.blocks.shrink_to(1 + self.blocks.len() * 9 / 8);
         }
@@ -149,9 +152,9 @@ impl Log {
     pub(super) fn seal_tail(&mut self) {
         if let Some(tail) = self.blocks.back_mut().filter(|block| block.sealed().is_none()) {
             tail.seal();
-            let books = self.books.get_or_insert_default();
-            books.charge(tail);
-            books.chores.note(tail.last);
+            let derived = self.derived.get_or_insert_default();
+            derived.add_sealed(tail);
+            derived.rewrites.note(tail.last);
         }
     }
 
@@ -162,9 +165,9 @@ impl Log {
         let Some(last) = self.blocks.back_mut() else { return };
         let tail = Block::gather([(last.view(), &*last)]).expect("a block has a live entry");
         let old = std::mem::replace(last, tail);
-        if let Some(books) = &mut self.books {
-            books.discharge(&old);
-            books.chores.forget(old.last);
+        if let Some(derived) = &mut self.derived {
+            derived.subtract_sealed(&old);
+            derived.rewrites.forget(old.last);
         }
     }
 }

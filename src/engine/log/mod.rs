@@ -5,6 +5,7 @@
 
 mod block;
 pub mod cache;
+mod check;
 mod cursor;
 mod edit;
 mod ranks;
@@ -20,12 +21,16 @@ use std::collections::VecDeque;
 
 use self::block::{Block, Data, View};
 pub use self::cursor::Cursor;
-use self::ranks::Ranks;
-use self::rewrite::Chores;
+use self::ranks::{Ranks, Totals};
+use self::rewrite::RewriteQueue;
 pub use self::rewrite::{Job, Rewritten, Urgency};
 pub use self::size::{Footprint, Load};
 pub use self::stored::{StoredBlock, StoredPart, StoredRows, Trust};
+use crate::engine::base::work;
 use crate::engine::entry::id::Id;
+
+/// So few blocks are walked rather than ranked, and a log that is only used at its ends needs no ranks.
+const NEAR_BLOCKS: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Log {
@@ -33,21 +38,21 @@ pub struct Log {
     len: u64,
     /// The sum of the blocks' `bytes`.
     bytes: u64,
-    books: Option<Box<Bookkeeping>>,
+    derived: Option<Box<Derived>>,
 }
 
 /// What only a log with more than a small tail needs.
 #[derive(Clone, Debug, Default)]
-struct Bookkeeping {
+struct Derived {
     /// Built when a rank is first asked for.
     ranks: OnceCell<Ranks>,
     /// A trim does not decompress the first block just to learn the size of what it drops.
     overcounted: bool,
     /// The block and index last searched for. A reader mostly goes on where it stopped.
-    finger: Cell<(usize, usize)>,
+    last_search: Cell<(usize, usize)>,
     sealed_bytes: usize,
     sealed_raw_bytes: usize,
-    chores: Chores,
+    rewrites: RewriteQueue,
 }
 
 impl Log {
@@ -104,17 +109,8 @@ impl Log {
     /// The number of entries below `id`.
     pub fn count_below(&self, id: Id) -> u64 {
         let Some(at) = self.block_reaching(id) else { return self.len };
-        let block = &self.blocks[at];
-        let within = if block.first < id {
-            block.dead.live_before(self.index_reaching(at, &block.view(), id))
-        } else {
-            0
-        };
-        let earlier = match &self.books {
-            Some(books) if at > 0 => books.ranks.get_or_init(|| self.build_ranks()).before(at),
-            _ => 0,
-        };
-        earlier + within as u64
+        let earlier = if at > 0 { self.ranks().before(at).entries } else { 0 };
+        earlier + self.live_below(at, id)
     }
 
     /// The number of entries at or below `id`.
@@ -122,7 +118,7 @@ impl Log {
         id.next().map_or(self.len, |above| self.count_below(above))
     }
 
-    /// The number of entries above `id`, if that is below `most`. It takes no rank, so its time follows its result.
+    /// The number of entries above `id`, if that is below `most`.
     #[inline]
     pub fn count_above(&self, id: Id, most: u64) -> u64 {
         if most <= 1 {
@@ -131,17 +127,13 @@ impl Log {
         let Some((start, at)) = id.next().and_then(|start| Some((start, self.block_reaching(start)?))) else {
             return 0;
         };
-        let block = &self.blocks[at];
-        let behind = if block.first < start {
-            block.dead.live_before(self.index_reaching(at, &block.view(), start))
-        } else {
-            0
-        };
-        let (mut count, mut later) = (u64::from(block.live) - behind as u64, self.blocks.range(at + 1..));
-        while count < most
-            && let Some(block) = later.next()
-        {
-            count += u64::from(block.live);
+        let (mut count, mut next) = (u64::from(self.blocks[at].live) - self.live_below(at, start), at + 1);
+        while count < most && next < self.blocks.len() {
+            if next > at + NEAR_BLOCKS {
+                return most.min(count + self.len - self.ranks().before(next).entries);
+            }
+            work::count(1, 0);
+            (count, next) = (count + u64::from(self.blocks[next].live), next + 1);
         }
         count.min(most)
     }
@@ -161,8 +153,8 @@ impl Log {
         self.blocks.back().filter(|block| matches!(block.data, Data::Tail(_)))
     }
 
-    fn books(&mut self) -> &mut Bookkeeping {
-        self.books.get_or_insert_default()
+    fn derived(&mut self) -> &mut Derived {
+        self.derived.get_or_insert_default()
     }
 
     /// The first block that stores an ID at or above `id`.
@@ -172,9 +164,9 @@ impl Log {
         if last.first <= id {
             return Some(self.blocks.len() - 1);
         }
-        let finger = self.finger().0;
-        Some(match self.blocks.get(finger) {
-            Some(block) if block.first <= id && id <= block.last => finger,
+        let searched_at = self.last_search().0;
+        Some(match self.blocks.get(searched_at) {
+            Some(block) if block.first <= id && id <= block.last => searched_at,
             _ => self.blocks.partition_point(|block| block.last < id),
         })
     }
@@ -182,36 +174,56 @@ impl Log {
     /// The first index in the block at `at` whose ID is at or above `id`, which the block reaches.
     #[inline]
     fn index_reaching(&self, at: usize, view: &View, id: Id) -> usize {
-        let (block, (finger_at, near)) = (&self.blocks[at], self.finger());
-        let index = match (finger_at == at && near + 1 < block.len.into()).then(|| view.id(near).cmp(&id)) {
+        let (block, (searched_at, near)) = (&self.blocks[at], self.last_search());
+        let index = match (searched_at == at && near + 1 < block.len.into()).then(|| view.id(near).cmp(&id)) {
             _ if id <= block.first => 0,
             _ if id == block.last => usize::from(block.len) - 1,
             Some(Ordering::Equal) => near,
             Some(Ordering::Less) if view.id(near + 1) >= id => near + 1,
             _ => view.lower_bound(id),
         };
-        self.books.iter().for_each(|books| books.finger.set((at, index)));
+        self.derived.iter().for_each(|derived| derived.last_search.set((at, index)));
         index
     }
 
     #[inline]
-    fn finger(&self) -> (usize, usize) {
-        self.books.as_ref().map_or((0, 0), |books| books.finger.get())
+    fn last_search(&self) -> (usize, usize) {
+        self.derived.as_ref().map_or((0, 0), |derived| derived.last_search.get())
     }
 
-    fn block_holding_nth(&self, mut count: u64) -> (&Block, u64) {
-        for block in &self.blocks {
-            if count <= block.live.into() {
-                return (block, count);
-            }
-            count -= u64::from(block.live);
+    /// The number of entries below `id` in the block at `at`, which reaches it.
+    fn live_below(&self, at: usize, id: Id) -> u64 {
+        let block = &self.blocks[at];
+        if block.first < id {
+            block.dead.live_before(self.index_reaching(at, &block.view(), id)) as u64
+        } else {
+            0
         }
-        unreachable!("the count is within the log's length")
     }
 
-    fn build_ranks(&self) -> Ranks {
-        let mut ranks = Ranks::default();
-        self.blocks.iter().for_each(|block| ranks.push(block.live.into()));
-        ranks
+    /// The block, and which of its live entries that is, counting from 1.
+    fn block_holding_nth(&self, count: u64) -> (&Block, u64) {
+        let before = self.longest_prefix(|prefix| prefix.entries < count);
+        (&self.blocks[before.blocks], count - before.entries)
+    }
+
+    /// The most blocks from the front that fit. What fits must also fit without its last block.
+    fn longest_prefix(&self, fits: impl Fn(Totals) -> bool) -> Totals {
+        let mut prefix = Totals::NONE;
+        for block in &self.blocks {
+            work::count(1, 0);
+            if !fits(prefix + block.totals()) {
+                break;
+            } else if prefix.blocks == NEAR_BLOCKS {
+                return self.ranks().longest_prefix(fits);
+            }
+            prefix = prefix + block.totals();
+        }
+        prefix
+    }
+
+    fn ranks(&self) -> &Ranks {
+        let derived = self.derived.as_ref().expect("a log of several blocks has sealed one");
+        derived.ranks.get_or_init(|| Ranks::of(self.blocks.iter().map(Block::totals)))
     }
 }

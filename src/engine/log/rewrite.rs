@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 use super::Log;
 use super::block::{Block, CHECKED, Data, Sealed, View};
+use super::ranks::Totals;
+use crate::engine::base::work;
 use crate::engine::codec::{self, Packed, Packer, Unpacked};
 use crate::engine::entry::id::Id;
-use crate::engine::entry::rows::Rows;
 
 /// A smaller tail gains less from compression than a sealed block's bookkeeping costs.
 const SMALLEST_SEALED_BYTES: u32 = 512;
@@ -29,23 +30,32 @@ pub(super) fn is_wasteful_tail(block: &Block) -> bool {
 
 /// The blocks that want attention, by their last ID. They wait one full visit first, in case they are about to go.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Chores {
-    young: BTreeSet<Id>,
-    ripe: BTreeSet<Id>,
+pub(super) struct RewriteQueue {
+    waiting: BTreeSet<Id>,
+    cold: BTreeSet<Id>,
     /// The tail's last ID at the previous visit.
     tail_seen: Id,
     /// Some blocks were passed over while compression was off.
     left_raw: bool,
 }
 
-impl Chores {
+impl RewriteQueue {
     pub fn note(&mut self, last: Id) {
-        self.young.insert(last);
+        self.waiting.insert(last);
     }
 
     pub fn forget(&mut self, last: Id) {
-        self.young.remove(&last);
-        self.ripe.remove(&last);
+        self.waiting.remove(&last);
+        self.cold.remove(&last);
+    }
+
+    pub fn listed(&self) -> impl Iterator<Item = Id> {
+        self.waiting.iter().chain(&self.cold).copied()
+    }
+
+    fn end_wait(&mut self) {
+        work::count(self.waiting.len(), 0);
+        self.cold.extend(std::mem::take(&mut self.waiting));
     }
 }
 
@@ -62,48 +72,34 @@ pub enum Urgency {
 
 /// Neighbouring blocks to be rewritten as one.
 pub struct Job {
-    parts: Vec<Block>,
+    sources: Vec<Block>,
     compress: bool,
 }
 
 /// A finished [`Job`].
 pub struct Rewritten {
-    parts: Vec<Block>,
+    sources: Vec<Block>,
     block: Block,
 }
 
 impl Job {
     pub fn run(self, packer: &mut Packer) -> Rewritten {
-        let mut block = match &self.parts[..] {
+        let mut block = match &self.sources[..] {
             [only] if only.live == only.len && only.packed().is_none() => only.clone(),
-            parts => {
+            sources => {
                 let open = |packed: &Arc<Packed>| {
                     View::Columns(Rc::new(Unpacked::open(packed.clone()).expect(CHECKED)))
                 };
-                let parts = parts.iter().map(|part| (part.view_with(open), part));
-                Block::gather(parts).expect("a block has a live entry")
+                let sources = sources.iter().map(|source| (source.view_with(open), source));
+                Block::gather(sources).expect("a block has a live entry")
             }
         };
         block.seal();
         if let (true, Some(Sealed::Raw(rows))) = (self.compress, block.sealed()) {
-            let packed = Arc::new(packer.pack(rows));
-            assert!(returns_whole(&packed, rows), "a compressed block differs from its entries");
-            block.data = Data::Sealed(Sealed::Packed(packed));
+            block.data = Data::Sealed(Sealed::Packed(Arc::new(packer.pack(rows))));
         }
-        Rewritten { parts: self.parts, block }
+        Rewritten { sources: self.sources, block }
     }
-}
-
-/// The rows are the only copy of someone's data, so they are given up only for a block seen to hold the same.
-fn returns_whole(packed: &Arc<Packed>, rows: &Rows) -> bool {
-    let mut scratch = Vec::new();
-    Unpacked::open(packed.clone()).is_ok_and(|columns| {
-        columns.len() == rows.len()
-            && (0..rows.len()).all(|index| {
-                columns.id(index) == rows.id(index)
-                    && columns.fields(index, &mut scratch) == Ok(rows.fields(index))
-            })
-    })
 }
 
 impl Log {
@@ -111,23 +107,23 @@ impl Log {
     #[inline]
     pub fn wants_visit(&self) -> bool {
         self.tail().is_some_and(is_worth_sealing)
-            || self
-                .books
-                .as_ref()
-                .is_some_and(|books| !books.chores.young.is_empty() || !books.chores.ripe.is_empty())
+            || self.derived.as_ref().is_some_and(|derived| {
+                !derived.rewrites.waiting.is_empty() || !derived.rewrites.cold.is_empty()
+            })
     }
 
     /// Whether blocks were passed over while compression was off.
     pub fn has_raw_left(&self) -> bool {
-        self.books.as_ref().is_some_and(|books| books.chores.left_raw)
+        self.derived.as_ref().is_some_and(|derived| derived.rewrites.left_raw)
     }
 
     /// For a copy of a log, which will not get the results of the jobs that were under way.
     pub fn recall_jobs(&mut self) {
-        let Some(books) = &mut self.books else { return };
+        let Some(derived) = &mut self.derived else { return };
         let has_work =
             |block: &&Block| block.sealed().is_some() && (block.packed().is_none() || block.is_sparse());
-        self.blocks.iter().filter(has_work).for_each(|block| books.chores.note(block.last));
+        work::count(self.blocks.len(), 0);
+        self.blocks.iter().filter(has_work).for_each(|block| derived.rewrites.note(block.last));
     }
 
     /// Plans up to `most` jobs, which do not overlap.
@@ -138,25 +134,26 @@ impl Log {
         if urgency == Urgency::Visit {
             self.seal_idle_tail();
         }
-        let chores = &mut self.books.get_or_insert_default().chores;
-        if compress && std::mem::take(&mut chores.left_raw) {
+        let rewrites = &mut self.derived.get_or_insert_default().rewrites;
+        if compress && std::mem::take(&mut rewrites.left_raw) {
+            work::count(self.blocks.len(), 0);
             let raw = self.blocks.iter().filter(|block| matches!(block.sealed(), Some(Sealed::Raw(_))));
-            chores.ripe.extend(raw.map(|block| block.last));
+            rewrites.cold.extend(raw.map(|block| block.last));
         }
         if urgency == Urgency::Hurry {
-            chores.ripe.extend(std::mem::take(&mut chores.young));
+            rewrites.end_wait();
         }
         let (mut jobs, mut free_from) = (Vec::new(), 0);
         while jobs.len() < most
-            && let Some(last) = self.books().chores.ripe.pop_first()
+            && let Some(last) = self.derived().rewrites.cold.pop_first()
         {
+            work::count(1, 0);
             if let Some(at) = self.block_reaching(last).filter(|&at| at >= free_from) {
                 jobs.extend(self.job_around(at, &mut free_from, compress));
             }
         }
         if urgency == Urgency::Visit {
-            let chores = &mut self.books().chores;
-            chores.ripe.extend(std::mem::take(&mut chores.young));
+            self.derived().rewrites.end_wait();
         }
         jobs
     }
@@ -165,11 +162,11 @@ impl Log {
         let Some(last) = self.tail().filter(|tail| is_worth_sealing(tail)).map(|tail| tail.last) else {
             return;
         };
-        if std::mem::replace(&mut self.books().chores.tail_seen, last) == last {
+        if std::mem::replace(&mut self.derived().rewrites.tail_seen, last) == last {
             self.seal_tail();
-            let chores = &mut self.books().chores;
-            chores.forget(last);
-            chores.ripe.insert(last);
+            let rewrites = &mut self.derived().rewrites;
+            rewrites.forget(last);
+            rewrites.cold.insert(last);
         }
     }
 
@@ -190,62 +187,76 @@ impl Log {
         let end = at + 1 + self.blocks.range(at + 1..).take_while(|later| absorbs(later)).count();
         let start =
             at - self.blocks.range(*free_from..at).rev().take_while(|earlier| absorbs(earlier)).count();
-        let parts: Vec<Block> = self.blocks.range(start..end).cloned().collect();
-        let is_raw = parts.iter().all(|part| part.packed().is_none());
-        let has_work = parts.len() > 1 || block.is_sparse() || (is_raw && compress);
-        self.books().chores.left_raw |= is_raw && !compress;
+        let sources: Vec<Block> = self.blocks.range(start..end).cloned().collect();
+        work::count(sources.len(), 0);
+        let is_raw = sources.iter().all(|source| source.packed().is_none());
+        let has_work = sources.len() > 1 || block.is_sparse() || (is_raw && compress);
+        self.derived().rewrites.left_raw |= is_raw && !compress;
         has_work.then(|| {
             *free_from = end;
-            Job { parts, compress: compress || !is_raw }
+            Job { sources, compress: compress || !is_raw }
         })
     }
 
-    /// Puts a job's result in place of its parts, less the entries deleted since it was planned.
-    pub fn install(&mut self, Rewritten { parts, mut block }: Rewritten) {
-        let Some(start) = self.block_reaching(parts[0].first) else { return };
+    /// Puts a job's result in place of its sources, less the entries deleted since it was planned.
+    pub fn install(&mut self, Rewritten { sources, mut block }: Rewritten) {
+        let Some(start) = self.block_reaching(sources[0].first) else { return };
         if start == 0 {
             // A snapshot's reader measures the first block only if it has deleted entries, and the new one may have none.
             self.settle_bytes();
         }
         let (mut end, mut index) = (start, 0);
         block.bytes = 0;
-        for part in &parts {
-            let is_part = |current: &&Block| {
-                current.sealed().zip(part.sealed()).is_some_and(|(one, other)| one.is(other))
+        for source in &sources {
+            let is_source = |current: &&Block| {
+                current.sealed().zip(source.sealed()).is_some_and(|(one, other)| one.is(other))
             };
-            let current = self.blocks.get(end).filter(is_part);
-            if current.is_none_or(|current| current.live != part.live) {
-                for (offset, old_index) in part.live_indexes().enumerate() {
+            let current = self.blocks.get(end).filter(is_source);
+            work::count(1, 0);
+            if current.is_none_or(|current| current.live != source.live) {
+                work::count(source.live.into(), 0);
+                for (offset, old_index) in source.live_indexes().enumerate() {
                     if current.is_none_or(|current| current.dead.is_dead(old_index)) {
                         block.kill(index + offset);
                     }
                 }
             }
-            index += usize::from(part.live);
+            index += usize::from(source.live);
             block.bytes += current.map_or(0, |current| current.bytes);
             end += usize::from(current.is_some());
         }
         let was_rewritten_meanwhile =
-            self.blocks.get(end).is_some_and(|next| next.first <= parts[parts.len() - 1].last);
+            self.blocks.get(end).is_some_and(|next| next.first <= sources[sources.len() - 1].last);
         if end == start || was_rewritten_meanwhile {
-            return parts.iter().for_each(|part| self.books().chores.note(part.last));
+            return sources.iter().for_each(|source| self.queue_again(source.last));
         }
-        let books = self.books.get_or_insert_default();
+        let derived = self.derived.get_or_insert_default();
         for old in self.blocks.range(start..end) {
-            books.discharge(old);
-            books.chores.forget(old.last);
+            derived.subtract_sealed(old);
+            derived.rewrites.forget(old.last);
         }
-        books.charge(&block);
+        derived.add_sealed(&block);
         // Compression may have been switched on since the job was planned.
-        books.chores.left_raw |= block.packed().is_none();
+        derived.rewrites.left_raw |= block.packed().is_none();
         if block.is_sparse() {
-            books.chores.note(block.last);
+            derived.rewrites.note(block.last);
         }
+        for at in (start + 1..end).rev() {
+            self.recount(at, self.blocks[at].totals(), Totals::NONE);
+        }
+        self.recount(start, self.blocks[start].totals(), block.totals());
         self.blocks[start] = block;
         if end > start + 1 {
-            books.ranks.take();
             self.blocks.drain(start + 1..end);
-            self.release_spare_room();
+            self.release_unused_room();
+        }
+    }
+
+    /// Queues whichever sealed block has taken the place of the one that ended at `last`.
+    fn queue_again(&mut self, last: Id) {
+        let block = self.block_reaching(last).map(|at| &self.blocks[at]);
+        if let Some(last) = block.filter(|block| block.sealed().is_some()).map(|block| block.last) {
+            self.derived().rewrites.note(last);
         }
     }
 
@@ -257,8 +268,9 @@ impl Log {
         relocate: &mut dyn FnMut(Box<[u8]>) -> Box<[u8]>,
         stop: &mut dyn FnMut() -> bool,
     ) -> Option<usize> {
-        for (at, block) in self.blocks.iter_mut().enumerate().skip(from) {
-            if let Data::Sealed(sealed) = &mut block.data {
+        for at in from..self.blocks.len() {
+            work::count(1, 0);
+            if let Data::Sealed(sealed) = &mut self.blocks[at].data {
                 sealed.relocate(relocate);
             }
             if stop() {

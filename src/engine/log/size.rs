@@ -2,8 +2,8 @@
 
 use super::block::Block;
 use super::cache::EntryBuffer;
-use super::ranks::Ranks;
-use super::{Bookkeeping, Log, rewrite};
+use super::ranks::{Ranks, Totals};
+use super::{Derived, Log, rewrite};
 use crate::engine::base::memory::allocated;
 
 /// A log's share of the module-wide figures.
@@ -43,53 +43,48 @@ impl Log {
         self.bytes - self.overcount()
     }
 
-    /// Walks from the oldest entry until it has passed both `goal.count` entries and `goal.bytes` bytes, but no more
-    /// than `most` entries, and returns what it passed. Needs settled bytes.
+    /// The fewest of the oldest entries that cover `goal`, but no more than `most`. Needs settled bytes.
     #[inline(never)]
     pub fn weigh_oldest(&self, goal: Load, most: u64) -> Load {
-        let mut passed = Load::default();
         let is_done = |passed: Load| passed.count >= most || passed.covers(goal);
-        for block in &self.blocks {
-            let with_block = passed + Load { count: block.live.into(), bytes: block.bytes };
-            if is_done(passed) {
-                break;
-            } else if is_done(with_block) {
-                let (view, mut scratch) = (block.view(), EntryBuffer::default());
-                for index in block.live_indexes() {
-                    passed = passed + Load { count: 1, bytes: view.size(index, &mut scratch) };
-                    if is_done(passed) {
-                        return passed;
-                    }
-                }
+        let load = |totals: Totals| Load { count: totals.entries, bytes: totals.bytes };
+        let whole = self.longest_prefix(|prefix| !is_done(load(prefix)));
+        let mut passed = load(whole);
+        if let Some(block) = self.blocks.get(whole.blocks).filter(|_| !is_done(passed)) {
+            let (view, mut buffer, mut indexes) =
+                (block.view(), EntryBuffer::default(), block.live_indexes());
+            while !is_done(passed)
+                && let Some(index) = indexes.next()
+            {
+                passed = passed + Load { count: 1, bytes: view.size(index, &mut buffer) };
             }
-            passed = with_block;
         }
         passed
     }
 
     /// Makes [`Log::bytes`] cheap until a trim that does not measure.
     pub fn settle_bytes(&mut self) {
-        let overcount = self.overcount();
-        if let (Some(books), Some(block)) = (&mut self.books, self.blocks.front_mut()) {
-            books.overcounted = false;
-            block.bytes -= overcount;
-            self.bytes -= overcount;
+        if self.is_overcounted() {
+            let (old, overcount) = (self.blocks[0].totals(), self.overcount());
+            self.blocks[0].bytes -= overcount;
+            self.recount(0, old, self.blocks[0].totals());
+            self.derived().overcounted = false;
         }
     }
 
+    pub(super) fn is_overcounted(&self) -> bool {
+        self.derived.as_ref().is_some_and(|derived| derived.overcounted)
+    }
+
     fn overcount(&self) -> u64 {
-        let Some(block) =
-            self.blocks.front().filter(|_| self.books.as_ref().is_some_and(|books| books.overcounted))
-        else {
-            return 0;
-        };
-        block.bytes - block.measure(&block.view())
+        let first = self.blocks.front().filter(|_| self.is_overcounted());
+        first.map_or(0, |block| block.bytes - block.measure(&block.view(), 0..block.len.into()))
     }
 
     #[inline]
     pub fn footprint(&self) -> Footprint {
         let (mut stored, mut backlog) =
-            self.books.as_ref().map_or((0, 0), |books| (books.sealed_bytes, books.sealed_raw_bytes));
+            self.derived.as_ref().map_or((0, 0), |derived| (derived.sealed_bytes, derived.sealed_raw_bytes));
         if let Some(tail) = self.tail() {
             stored += tail.stored_bytes();
             backlog += if rewrite::is_worth_sealing(tail) { tail.stored_bytes() } else { 0 };
@@ -103,24 +98,24 @@ impl Log {
     }
 
     pub fn heap_size(&self) -> usize {
-        let books = self
-            .books
+        let derived = self
+            .derived
             .as_ref()
-            .map_or(0, |books| size_of::<Bookkeeping>() + books.ranks.get().map_or(0, Ranks::heap_size));
+            .map_or(0, |derived| size_of::<Derived>() + derived.ranks.get().map_or(0, Ranks::heap_size));
         self.footprint().stored_bytes as usize
             + allocated(self.blocks.capacity() * size_of::<Block>())
-            + books
+            + derived
     }
 }
 
-impl Bookkeeping {
-    pub(super) fn charge(&mut self, block: &Block) {
+impl Derived {
+    pub(super) fn add_sealed(&mut self, block: &Block) {
         let (stored, raw) = Self::weigh(block);
         self.sealed_bytes += stored;
         self.sealed_raw_bytes += raw;
     }
 
-    pub(super) fn discharge(&mut self, block: &Block) {
+    pub(super) fn subtract_sealed(&mut self, block: &Block) {
         let (stored, raw) = Self::weigh(block);
         self.sealed_bytes -= stored;
         self.sealed_raw_bytes -= raw;

@@ -8,6 +8,7 @@ use super::Log;
 use super::block::{Block, Data, Sealed, View};
 use super::cache::EntryBuffer;
 use super::tombstones::Tombstones;
+use crate::engine::base::work;
 use crate::engine::codec::{self, Packed, Unpacked};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::format::IdDeltas;
@@ -53,11 +54,12 @@ format_struct! {
 
 impl StoredRows<'_> {
     fn of(block: &Block) -> Self {
-        let (view, mut scratch) = (block.view(), EntryBuffer::default());
+        let (view, mut buffer) = (block.view(), EntryBuffer::default());
         let mut out = Vec::with_capacity(block.row_bytes as usize);
+        work::count(block.live.into(), block.row_bytes as usize);
         let (mut ids, mut names) = (IdDeltas::default(), Vec::new());
         for index in block.live_indexes() {
-            let fields = view.fields(index, &mut scratch);
+            let fields = view.fields(index, &mut buffer);
             ids.put(view.id(index), &mut out);
             if fields.names.as_bytes() == names {
                 put_number(&mut out, 0);
@@ -90,7 +92,7 @@ impl StoredRows<'_> {
 
 impl Log {
     pub fn parts(&self) -> impl Iterator<Item = StoredPart<'_>> {
-        self.blocks.iter().map(|block| match block.packed() {
+        self.blocks.iter().inspect(|_| work::count(1, 0)).map(|block| match block.packed() {
             Some(packed) => StoredPart::Block(StoredBlock {
                 first: block.first,
                 last: block.last,
@@ -135,14 +137,13 @@ impl Log {
         if trust == Trust::None || needs_measuring || last > ceiling {
             examine(&mut block, Unpacked::open(packed)?, ceiling)?;
         }
+        ensure(self.bytes.checked_add(block.bytes).is_some(), TOO_LARGE)?;
         self.seal_tail();
-        self.bytes = self.bytes.checked_add(block.bytes).ok_or(Corrupt(TOO_LARGE))?;
-        self.books().charge(&block);
+        self.derived().add_sealed(&block);
         if block.is_sparse() {
-            self.books().chores.note(last);
+            self.derived().rewrites.note(last);
         }
         self.push_block(block);
-        self.recount(self.blocks.len() - 1, live.into());
         Ok(())
     }
 }
@@ -161,12 +162,13 @@ fn examine(block: &mut Block, columns: Unpacked, ceiling: Id) -> Result<(), Corr
         len == block.len.into() && columns.id(0) == block.first && columns.id(len - 1) == block.last;
     ensure(is_described, "a block differs from its description")?;
     ensure(block.dead.previous_live(len).is_some_and(|top| columns.id(top) <= ceiling), OUT_OF_ORDER)?;
+    work::count(len, columns.heap_size());
     let view = View::Columns(Rc::new(columns));
-    let (mut scratch, mut names) = (EntryBuffer::default(), Vec::new());
+    let (mut buffer, mut names) = (EntryBuffer::default(), Vec::new());
     (block.bytes, block.row_bytes) = (0, 0);
     for index in 0..len {
         ensure(block.row_bytes <= MOST_BYTES_BEFORE_LAST, TOO_LARGE)?;
-        let fields = view.fields(index, &mut scratch);
+        let fields = view.fields(index, &mut buffer);
         ensure(fields.fits(), TOO_LARGE)?;
         block.row_bytes += ROW_HEADER_BYTES + fields.values.as_bytes().len() as u32;
         if fields.names.as_bytes() != names {

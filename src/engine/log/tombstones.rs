@@ -1,5 +1,7 @@
 //! Which of a block's entries are deleted.
 
+use std::ops::Range;
+
 /// One bit per entry, set once it is deleted. Entries past the last word are live.
 #[derive(Clone, Debug, Default)]
 pub struct Tombstones(Box<[u64]>);
@@ -76,8 +78,15 @@ impl Tombstones {
         end - (whole + part) as usize
     }
 
-    pub fn live(&self, len: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(self.next_live(0)), |index| Some(self.next_live(index + 1)))
-            .take_while(move |&index| index < len)
+    pub fn live(&self, indexes: Range<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.next_live(indexes.start)), |index| Some(self.next_live(index + 1)))
+            .take_while(move |&index| index < indexes.end)
+    }
+
+    /// Sets each flag at `indexes` to whether its entry is live.
+    pub fn flag_live(&self, indexes: Range<usize>, flags: &mut [bool]) {
+        flags[indexes.clone()].fill(true);
+        (indexes.start..indexes.end.min(64 * self.0.len()))
+            .for_each(|index| flags[index] = !self.is_dead(index));
     }
 }

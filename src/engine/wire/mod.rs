@@ -26,6 +26,15 @@ pub fn put_string(out: &mut Vec<u8>, string: &[u8]) {
     out.extend_from_slice(string);
 }
 
+/// Takes a number as signed, and makes it small if it is near zero: 0, -1, 1, -2 become 0, 1, 2, 3.
+pub fn zigzag(number: u64) -> u64 {
+    number << 1 ^ (number as i64 >> 63) as u64
+}
+
+pub fn unzigzag(number: u64) -> u64 {
+    number >> 1 ^ (number & 1).wrapping_neg()
+}
+
 /// Reads from the front of a byte slice, and fails rather than run past its end.
 #[derive(Clone, Copy, Debug)]
 pub struct Reader<'a>(&'a [u8]);

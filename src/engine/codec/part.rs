@@ -31,19 +31,19 @@ impl MemoryLimit {
 pub struct Input<'a> {
     pub bits: Reader<'a>,
     pub text: Reader<'a>,
-    pub budget: &'a MemoryLimit,
+    pub memory: &'a MemoryLimit,
 }
 
 impl Input<'_> {
     /// Decodes a whole part.
     pub fn part<T>(
         part: &[u8],
-        budget: &MemoryLimit,
+        memory: &MemoryLimit,
         decode: impl FnOnce(&mut Input) -> Result<T, Corrupt>,
     ) -> Result<T, Corrupt> {
         let mut bits = Reader::new(part);
-        let text = section::read(&mut bits, budget)?;
-        let mut input = Input { bits, text: Reader::new(&text), budget };
+        let text = section::read(&mut bits, memory)?;
+        let mut input = Input { bits, text: Reader::new(&text), memory };
         let decoded = decode(&mut input)?;
         ensure(input.bits.is_empty() && input.text.is_empty(), "a block has bytes left over")?;
         Ok(decoded)
