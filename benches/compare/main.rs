@@ -12,6 +12,7 @@ mod options;
 mod pipe;
 mod report;
 mod run;
+mod stall;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 

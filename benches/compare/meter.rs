@@ -38,8 +38,8 @@ fn cpu_time(pid: u32) -> (u64, u64) {
         sleep(Duration::from_micros(50));
     }
     let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the benchmark needs Linux's /proc");
-    let process = threads.flatten().filter_map(|thread| schedstat(thread.path(), 0)).sum();
-    (schedstat(format!("/proc/{pid}"), 0).expect("the kernel keeps schedstat"), process)
+    let process = threads.flatten().filter_map(|thread| schedstat(thread.path())).sum();
+    (schedstat(format!("/proc/{pid}")).expect("the kernel keeps schedstat"), process)
 }
 
 fn is_running(pid: u32) -> bool {
@@ -47,14 +47,8 @@ fn is_running(pid: u32) -> bool {
     stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('R'))
 }
 
-/// How long the server's main thread and this one have been ready to run but without a core.
-pub fn time_queued(pid: u32) -> Duration {
-    let queued = |thread: &str| schedstat(thread, 1).expect("the kernel keeps schedstat");
-    Duration::from_nanos(queued(&format!("/proc/{pid}")) + queued("/proc/thread-self"))
-}
-
-fn schedstat(thread: impl AsRef<Path>, column: usize) -> Option<u64> {
-    fs::read_to_string(thread.as_ref().join("schedstat")).ok()?.split(' ').nth(column)?.parse().ok()
+fn schedstat(thread: impl AsRef<Path>) -> Option<u64> {
+    fs::read_to_string(thread.as_ref().join("schedstat")).ok()?.split(' ').next()?.parse().ok()
 }
 
 /// The value that `share` of the values do not exceed.

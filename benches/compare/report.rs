@@ -15,7 +15,8 @@ const METHOD: &str = "\
 Times are the CPU time of the server's main thread under a pipelining client, per entry, or per call under
 `command/` and for the jobs on a whole backlog. The sides take turns in one server process, and each figure is
 the median of its rounds. `process` is all threads over the same interval, `throughput` is by the wall clock,
-and `p50` and `p99` are for one call, batch or cycle without pipelining.
+and `p50` and `p99` are for one call, batch or cycle without pipelining. A stall is the lower of two upper bounds:
+the main thread's CPU time between two probes, and the longest turn of the server's event loop.
 Sizes are the change in `used_memory` three seconds
 after the last write. Geometric means cover the sets whose mean entry is under 2 KB, apart from the UUID jobs
 and the random bytes. A ratio above 1 is better than native. Where `*` marks the first figure, it is the

@@ -9,6 +9,7 @@ mod deployment;
 mod grid;
 mod policies;
 mod space;
+mod stalls;
 
 pub use cycle::WINDOW;
 
@@ -25,6 +26,7 @@ pub fn all(files: Vec<Set>) -> Vec<Case> {
         grid::shapes(),
         grid::layouts(),
         policies::cases(),
+        stalls::cases(),
         blocking::cases(),
         deployment::cases(),
     ];

@@ -1,23 +1,23 @@
 //! What leases, ordering, limits and schedules cost.
 
 use std::thread::sleep;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use rand::Rng;
 
 use super::cycle::{Load, SINGLY, Timed, WINDOW, WORK_QUEUE};
+use super::stalls::wait_until_dead;
 use crate::case::Goal::{AddsAtMost, AtMost, Beside, Ratio};
 use crate::case::{Baseline, Case, Goal};
 use crate::data::{Data, seeded};
-use crate::meter::time_queued;
 use crate::pipe::{Expect, Id};
 use crate::run::Run;
-use crate::support::PATIENCE;
+use crate::stall::{SHORT_STEP, unix_ms, watch};
+use crate::support::{Client, wait_until};
 
 /// "Costs the same" means within 15%.
 const ALIKE: Goal = Ratio(1.0 / 1.15);
 const ORDERED: &str = "LEASE 60000 ORDERBY customer";
-const LONGEST_STALL_MS: f64 = 5.0;
 
 pub fn cases() -> Vec<Case> {
     let limits = "MAXLEN 1000000 MAXBYTES 1000000000 MAXAGE 3600000";
@@ -131,46 +131,27 @@ fn flat_memory(run: &mut Run, size: usize) {
     run.record("peak used_memory", peak(&levels) / 1024.0, "KiB", Beside);
 }
 
-/// Repeats `probe` until it returns true and records its longest round trip, less the time that either
-/// end spent waiting for a core.
-fn watch_for_stalls(run: &mut Run, mut probe: impl FnMut(&mut Run) -> bool) {
-    let (pid, started) = (run.stage.server.pid(), Instant::now());
-    let (mut stall, mut round_trip, mut done) = (Duration::ZERO, Duration::ZERO, false);
-    while !done {
-        assert!(started.elapsed() < PATIENCE, "the timer did not finish its work");
-        let (queued, sent) = (time_queued(pid), Instant::now());
-        done = probe(run);
-        let took = sent.elapsed();
-        round_trip = round_trip.max(took);
-        stall = stall.max(took.saturating_sub(time_queued(pid) - queued));
-    }
-    run.record("stall", stall.as_secs_f64() * 1e3, "ms", AtMost(LONGEST_STALL_MS));
-    run.record("longest round trip", round_trip.as_secs_f64() * 1e3, "ms", Beside);
-}
-
 /// Setting a lease starts those of all pending entries at once.
 fn leases_expire(run: &mut Run, size: usize) {
     run.fill(Data::Small, size);
     run.deliver("", size);
     run.ok("XS.GROUP CFGSET s g LEASE 500");
-    let end = Instant::now() + Duration::from_secs(2);
-    watch_for_stalls(run, |run| {
-        run.ok("PING");
+    let stall = watch(run, |client| {
+        sleep(Duration::from_secs(2));
         // A worker's first read after the expiry must not pay for all of it either.
-        Instant::now() > end
-            && run.prepare(["XREADGROUP GROUP g c COUNT 1 STREAMS s >"], Expect::Ids(1)).len() == 1
+        assert_eq!(client.ok("XS.READGROUP GROUP g c COUNT 1 STREAMS s >")[0][1].items().len(), 1);
     });
+    stall.record(run, SHORT_STEP);
 }
 
 fn leases_die(run: &mut Run, size: usize) {
     run.fill(Data::Small, size);
     run.deliver("LEASE 4000 MAXDELIVER 1", size);
-    watch_for_stalls(run, |run| run.ask("XS.STATS s")["groups"][0]["dead"].int() == size as i64);
+    watch(run, |client| wait_until_dead(client, size)).record(run, SHORT_STEP);
 }
 
 fn schedules_fall_due(run: &mut Run, size: usize) {
-    let now_ms =
-        || SystemTime::now().duration_since(UNIX_EPOCH).expect("the clock is set").as_millis() as usize;
+    let now_ms = || unix_ms() as usize;
     let mut lead_ms = 1000 + size / 200;
     let due = loop {
         let due = now_ms() + lead_ms;
@@ -183,7 +164,8 @@ fn schedules_fall_due(run: &mut Run, size: usize) {
         lead_ms *= 2;
     };
     sleep(Duration::from_millis(due.saturating_sub(now_ms() + 100) as u64));
-    watch_for_stalls(run, |run| run.ask("XLEN s").int() == size as i64);
+    let all_appended = |client: &mut Client| client.ok("XS.LEN s").int() == size as i64;
+    watch(run, |client| wait_until("every entry is due", || all_appended(client))).record(run, SHORT_STEP);
 }
 
 /// CPU time in each second of idleness, with a lease running in every one of our streams.
