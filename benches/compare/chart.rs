@@ -1,6 +1,5 @@
 //! The headline ratios as an SVG bar chart. The axis is logarithmic, so that a loss shows as large as a gain.
 
-use crate::case::Goal;
 use crate::report::{Row, server_name, short};
 
 const WIDTH: f64 = 860.0;
@@ -34,7 +33,7 @@ impl Axis {
 
 pub fn draw(rows: &[Row]) -> String {
     let bars: Vec<_> = rows.iter().filter(|row| row.headline.is_some() && row.ratio().is_some()).collect();
-    let ends: Vec<_> = bars.iter().flat_map(|row| [row.ratio(), target(row)]).flatten().collect();
+    let ends: Vec<_> = bars.iter().filter_map(|row| row.ratio()).collect();
     let axis = Axis::around(&ends);
     let (mut body, mut y) = (String::new(), PLOT_TOP);
     for (title, unit, colour) in [("Less memory", "B", "#1a7f64"), ("Less main-thread CPU", "ns", "#2f6fba")]
@@ -58,7 +57,7 @@ font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
     svg += &rectangle(0.0, 0.0, WIDTH, height, "#ffffff");
     let title = format!("xstreams against native streams on {}", server_name());
     svg += &text(16.0, 28.0, r#"font-size="17" font-weight="bold""#, &title);
-    let legend = "Times better than native, on a logarithmic scale. A black mark is the target.";
+    let legend = "Times better than native, on a logarithmic scale.";
     svg += &text(16.0, 48.0, r##"fill="#59636e""##, legend);
     for tick in TICKS.into_iter().filter(|tick| (axis.low..=axis.high).contains(tick)) {
         let (colour, label) =
@@ -69,19 +68,13 @@ font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
     svg + &body + "</svg>\n"
 }
 
-fn target(row: &Row) -> Option<f64> {
-    if let Goal::Ratio(target) = row.goal { Some(target) } else { None }
-}
-
 fn bar(row: &Row, axis: &Axis, y: f64, colour: &str) -> String {
     let ratio = row.ratio().unwrap_or(1.0);
     let (origin, end) = (axis.x(1.0), axis.x(ratio));
-    let mark = target(row).map(|target| axis.x(target));
     let colour = if ratio < 1.0 { "#c9772b" } else { colour };
     text(PLOT_LEFT - 12.0, y + 16.0, r#"text-anchor="end""#, row.headline.as_deref().unwrap_or_default())
         + &rectangle(origin.min(end), y + 4.0, (end - origin).abs(), LINE - 8.0, colour)
-        + &mark.map(|x| rectangle(x - 1.0, y + 1.0, 2.0, LINE - 2.0, "#1f2328")).unwrap_or_default()
-        + &text(origin.max(end).max(mark.unwrap_or(0.0)) + 7.0, y + 16.0, "", &(short(ratio) + "×"))
+        + &text(origin.max(end) + 7.0, y + 16.0, "", &(short(ratio) + "×"))
 }
 
 fn rectangle(x: f64, y: f64, width: f64, height: f64, colour: &str) -> String {
