@@ -57,7 +57,6 @@ impl TrimOptions {
         Ok(true)
     }
 
-    #[inline]
     fn finish(&self, call: &Call, is_required: bool) -> Outcome<Option<Trim>> {
         let is_named = self.threshold.is_some();
         let is_limited = self.limit.is_some_and(|limit| limit > 0);
@@ -126,7 +125,6 @@ fn id_choice(text: &[u8]) -> Outcome<IdChoice> {
 }
 
 /// Encodes names and values for the length of `use_them`.
-#[inline]
 fn with_batch<'w, T>(
     call: &Call,
     names: impl Iterator<Item = &'w &'w [u8]>,
@@ -150,7 +148,6 @@ fn with_batch<'w, T>(
 }
 
 /// Encodes `field value…` as one entry for the length of `use_it`.
-#[inline]
 pub(super) fn with_entry<T>(
     call: &Call,
     pairs: &[&[u8]],
@@ -164,7 +161,6 @@ pub(super) fn with_entry<T>(
 }
 
 /// Returns the first and last IDs, or nothing if there is no stream and none may be made.
-#[inline]
 fn append(call: &Call, options: &AddOptions, append: Append) -> Outcome<Option<(Id, Id)>> {
     call.write(1, |txn, is_missing| {
         if is_missing && options.no_mkstream {

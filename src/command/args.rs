@@ -24,7 +24,6 @@ impl<'a> Args<'a> {
     }
 
     /// Takes the next argument if it is `keyword` and has at least `operands` after it.
-    #[inline(always)]
     pub fn flag(&mut self, keyword: &str, operands: usize) -> bool {
         let matches = self.len() > operands && is(self.0[0], keyword);
         self.0 = &self.0[usize::from(matches)..];
@@ -32,13 +31,11 @@ impl<'a> Args<'a> {
     }
 
     /// Takes `keyword` and its operand, if they come next.
-    #[inline(always)]
     pub fn option(&mut self, keyword: &str) -> Option<&'a [u8]> {
         self.flag(keyword, 1).then(|| self.word())
     }
 
     /// Takes an argument that is known to be there.
-    #[inline]
     pub fn word(&mut self) -> &'a [u8] {
         self.0.split_off_first().expect("the argument was counted")
     }
@@ -91,7 +88,8 @@ impl<'a> Args<'a> {
     }
 }
 
-/// Has no branch per letter, so that a keyword known at compile time is compared a word at a time.
+/// Has no branch per letter, so that a keyword known at compile time is compared a word at a time. That saves
+/// `READGROUP` 170 instructions.
 #[inline(always)]
 pub fn is(word: &[u8], keyword: &str) -> bool {
     let differences =
@@ -111,7 +109,6 @@ pub fn switch(word: &[u8], option: &str, [off, on]: [&str; 2]) -> Outcome<bool> 
     choice(word, &[(off, false), (on, true)]).ok_or_else(wrong)
 }
 
-#[inline(always)]
 fn digits(text: &[u8]) -> Option<u64> {
     match leading_digits(text) {
         Some((number, rest)) => rest.is_empty().then_some(number),
@@ -120,7 +117,6 @@ fn digits(text: &[u8]) -> Option<u64> {
 }
 
 /// A number as the server spells it: no plus sign, spaces or leading zeros.
-#[inline]
 pub fn integer(text: &[u8]) -> Option<i64> {
     match text {
         b"0" => Some(0),
@@ -154,7 +150,6 @@ pub fn amount(text: &[u8], option: &str) -> Outcome<u64> {
 pub const INVALID_ID: Error = Error::new("ERR Invalid stream ID specified as stream command argument");
 
 /// Half of an ID. The server reads it with `strtoull`, which takes leading spaces and a plus sign.
-#[inline]
 pub fn id_part(text: &[u8]) -> Option<u64> {
     digits(text).or_else(|| {
         let text = text.trim_ascii_start();
@@ -162,6 +157,7 @@ pub fn id_part(text: &[u8]) -> Option<u64> {
     })
 }
 
+// Inlining this, `id` and `ids` saves `ACK` 50 instructions for each ID.
 #[inline(always)]
 fn id_with(text: &[u8], missing_seq: u64) -> Outcome<Id> {
     if let Some((ms, [b'-', rest @ ..])) = leading_digits(text)

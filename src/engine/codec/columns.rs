@@ -65,7 +65,6 @@ impl Columns {
         Ok(Columns { table, names, parts, memory })
     }
 
-    #[inline]
     fn column(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
         match self.parts[index].1.get() {
             Some(Ok(column)) => Ok(column),
@@ -73,7 +72,6 @@ impl Columns {
         }
     }
 
-    #[cold]
     fn decode(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
         let (range, column) = &self.parts[index];
         let keys = |key| {
@@ -95,7 +93,6 @@ impl Columns {
         MAX_BYTES - self.memory.left()
     }
 
-    #[inline]
     pub fn fields<'a>(
         &'a self,
         body: &[u8],

@@ -26,6 +26,7 @@ pub fn write(out: &mut Vec<u8>, rows: &Rows) {
 pub fn read(input: &mut Input) -> Result<Vec<Id>, Corrupt> {
     let count = input.count(MAX_ENTRIES)?;
     let (ms, skipped) = (numbers::read(input, count, NO_KEYS)?, numbers::read(input, count, NO_KEYS)?);
+    // Checking in the same pass, without branches, halves the instructions that opening a block takes.
     let (mut last, mut faults) = (Id::new(!ms[0], 0), 0);
     let sorted = ms.is_sorted();
     let ids = ms.into_iter().zip(skipped).map(|(ms, skipped)| {

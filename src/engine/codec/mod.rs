@@ -49,7 +49,6 @@ const COLUMNS: u8 = 1;
 /// Larger blocks compress better and make reading one entry dearer, so small entries get about 500 to
 /// a block and large ones 128 KiB. A block ends just short of one of the allocator's size classes, of
 /// which there are four to each doubling, so that data that does not shrink still wastes little.
-#[inline]
 pub fn is_full(entries: usize, row_bytes: usize) -> bool {
     let average = (row_bytes / entries.max(1)).clamp(1, 128 << 10);
     let target = (560 * average).min((24 << 10) + 256 * average).min(128 << 10);
@@ -179,7 +178,6 @@ impl Unpacked {
         self.ids.len()
     }
 
-    #[inline]
     pub fn id(&self, index: usize) -> Id {
         self.ids[index]
     }
@@ -233,12 +231,10 @@ impl Unpacked {
         self.ids.len() * size_of::<Id>() + held.max(self.claimed_size)
     }
 
-    #[inline]
     fn body(&self) -> &[u8] {
         &self.packed.0[self.body_at..]
     }
 
-    #[inline]
     fn decoded(&self) -> Result<&Body, Corrupt> {
         let decode = || Body::read(self.packed.0[0], self.body(), self.len());
         self.decoded.get_or_init(decode).as_ref().map_err(|&fault| fault)

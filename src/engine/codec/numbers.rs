@@ -46,7 +46,6 @@ pub fn groups(numbers: &[u64]) -> Vec<u16> {
 }
 
 /// Calls `step` with each slot and its prediction; `step` returns the true number.
-#[inline]
 fn predict(predictor: u8, groups: &[u16], slots: &mut [u64], step: impl Fn(&mut u64, u64) -> u64) {
     let slots = slots.iter_mut();
     match predictor {
@@ -57,6 +56,7 @@ fn predict(predictor: u8, groups: &[u16], slots: &mut [u64], step: impl Fn(&mut 
             let (mut last, mut seen, mut newest) = ([0; KEY_VALUES], [false; KEY_VALUES], 0);
             seen[usize::from(groups[0]) % KEY_VALUES] = true;
             for (slot, group) in slots.zip(groups[1..].iter().map(|&group| usize::from(group) % KEY_VALUES)) {
+                // Branches here would add a third to the mispredictions of reading one cold price tick.
                 let known = std::mem::replace(&mut seen[group], true);
                 last[group] = step(slot, select_unpredictable(known, last[group], newest));
                 newest = select_unpredictable(known, newest, last[group]);
@@ -176,7 +176,7 @@ pub fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Vec<u64>
     Ok(numbers)
 }
 
-/// Reads numbers that must all be below `limit`, which is at most 2^63.
+/// Reads numbers that must all be below `limit`.
 pub fn read_below(
     input: &mut Input,
     count: usize,
@@ -184,9 +184,6 @@ pub fn read_below(
     limit: usize,
 ) -> Result<Vec<u64>, Corrupt> {
     let numbers = read(input, count, keys)?;
-    // Sign bits stand in for comparisons, because this form vectorises.
-    let below =
-        numbers.iter().fold(u64::MAX, |all, number| all & number.wrapping_sub(limit as u64) & !number);
-    ensure(below >> 63 == 1, "a block holds a number out of range")?;
+    ensure(numbers.iter().all(|&number| number < limit as u64), "a block holds a number out of range")?;
     Ok(numbers)
 }

@@ -92,7 +92,6 @@ impl Model {
         Ok(Box::new(Model { bytes, len: model.len(), places: places.to_vec() }))
     }
 
-    #[inline]
     fn append(&self, out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; MAX_LEN])) {
         let end = out.len() + self.len;
         out.extend_from_slice(&self.bytes);
@@ -111,7 +110,6 @@ impl Digits {
         Ok(Digits { model: Model::read(input)?, numbers: numbers::read(input, count, keys)? })
     }
 
-    #[inline]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
         let mut rest = self.numbers[index];
         self.model.append(out, |value| {

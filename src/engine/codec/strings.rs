@@ -10,9 +10,6 @@ use super::part::{Input, MemoryLimit, Output};
 use super::section::Compressor;
 use crate::engine::wire::Corrupt;
 
-/// Short values are copied as this many bytes and then cut, which needs no call and no loop.
-const STRIDE: usize = 32;
-
 pub struct Strings {
     bytes: Vec<u8>,
     /// Where each value starts, and where the last ends.
@@ -34,7 +31,7 @@ impl Strings {
             end += length as u32;
             end
         });
-        Ok(Strings { bytes: [text, &[0; STRIDE]].concat(), bounds: std::iter::once(0).chain(ends).collect() })
+        Ok(Strings { bytes: text.to_vec(), bounds: std::iter::once(0).chain(ends).collect() })
     }
 
     /// Gathers the `count` values that `append` makes.
@@ -44,7 +41,7 @@ impl Strings {
         mut append: impl FnMut(usize, &mut Vec<u8>),
     ) -> Result<Self, Corrupt> {
         memory.spend(count, size_of::<u32>())?;
-        let (mut bytes, mut bounds) = (Vec::with_capacity(8 * STRIDE), Vec::with_capacity(count + 1));
+        let (mut bytes, mut bounds) = (Vec::new(), Vec::with_capacity(count + 1));
         bounds.push(0);
         for index in 0..count {
             let start = bytes.len();
@@ -52,7 +49,6 @@ impl Strings {
             memory.spend(bytes.len() - start, 1)?;
             bounds.push(bytes.len() as u32);
         }
-        bytes.extend_from_slice(&[0; STRIDE]);
         bytes.shrink_to_fit();
         Ok(Strings { bytes, bounds })
     }
@@ -61,20 +57,11 @@ impl Strings {
         self.bounds.len() - 1
     }
 
-    #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    #[inline(always)]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
-        let (end, start) = (self.bounds[index + 1] as usize, self.bounds[index] as usize);
-        if end - start <= STRIDE {
-            let len = out.len() + (end - start);
-            out.extend_from_slice(&self.bytes[start..start + STRIDE]);
-            out.truncate(len);
-        } else {
-            out.extend_from_slice(&self.bytes[start..end]);
-        }
+        out.extend_from_slice(self.get(index));
     }
 }

@@ -51,7 +51,6 @@ const BARE: u32 = u32::MAX;
 
 impl<'a> TableBuilder<'a> {
     /// Adds a cell. Equal labels with another `context` get another column.
-    #[inline]
     pub fn cell(&mut self, label: &'a [u8], context: u32, value: &'a [u8]) -> u32 {
         let (name, last) = ((label, context), self.cells.last().map(|&last| last as usize));
         let guess = last.map(|last| self.labels[last].next).filter(|&next| self.labels[next].name == name);
@@ -170,7 +169,6 @@ pub struct Cell {
 }
 
 impl Cell {
-    #[inline]
     fn new((label, column): (u32, u32), index: Option<&u32>, row: usize) -> Cell {
         Cell {
             label: label as usize,
@@ -245,13 +243,11 @@ impl Table {
         self.shape_bounds.len() - 1
     }
 
-    #[inline]
     pub fn shape_of(&self, row: usize) -> usize {
         code(&self.shapes, row)
     }
 
     /// The label and column of each of a shape's cells.
-    #[inline]
     pub fn shape(&self, shape: usize) -> &[(u32, u32)] {
         &self.cells[self.shape_bounds[shape]..self.shape_bounds[shape + 1]]
     }
@@ -268,7 +264,7 @@ impl Table {
         cells.map(move |(at, &cell)| Cell::new(cell, indexes.get(at), row))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize, at: usize) -> Cell {
         Cell::new(self.shape(self.shape_of(row))[at], self.indexes.get(code(&self.row_starts, row) + at), row)
     }

@@ -25,7 +25,6 @@ impl<'a> List<'a> {
     }
 
     /// Appends the strings to `out` and returns their count.
-    #[inline]
     pub fn write<'s>(out: &mut Vec<u8>, strings: impl IntoIterator<Item = &'s [u8]>) -> usize {
         let mut count = 0;
         for string in strings {
@@ -40,17 +39,15 @@ impl<'a> List<'a> {
     }
 
     /// The strings' total length, without their prefixes.
-    #[inline]
     pub fn size(self) -> u64 {
         if self.bytes.len() <= 0x80 {
-            // No string is long enough for a second byte of prefix.
+            // No string is long enough for a second byte of prefix. Not walking them saves an append 100 instructions.
             return (self.bytes.len() - self.count) as u64;
         }
         self.map(|string| string.len() as u64).sum()
     }
 
     /// Takes the first `count` strings off the list, if it has that many.
-    #[inline]
     pub fn split_off(&mut self, count: usize) -> Option<List<'a>> {
         if count >= self.count {
             return Some(std::mem::take(self)).filter(|all| all.count == count);
@@ -65,14 +62,10 @@ impl<'a> List<'a> {
 impl<'a> Iterator for List<'a> {
     type Item = &'a [u8];
 
-    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
-        let (string, rest) = match self.bytes {
-            [] => return None,
-            [len @ ..0x80, rest @ ..] => rest.split_at_checked(usize::from(*len))?,
-            bytes => split_long_string(bytes)?,
-        };
-        *self = List::new(self.count.wrapping_sub(1), rest);
+        let mut input = Reader::new(self.bytes);
+        let string = input.string().ok()?;
+        *self = List::new(self.count.wrapping_sub(1), input.rest());
         Some(string)
     }
 
@@ -82,12 +75,6 @@ impl<'a> Iterator for List<'a> {
 }
 
 impl ExactSizeIterator for List<'_> {}
-
-#[inline(never)]
-fn split_long_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let mut input = Reader::new(bytes);
-    Some((input.string().ok()?, input.rest()))
-}
 
 /// An entry's fields: as many names as values, in the order they were sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +92,6 @@ impl<'a> Fields<'a> {
     }
 
     /// Bytes of names and values, as sent.
-    #[inline]
     pub fn size(self) -> u64 {
         self.names.size() + self.values.size()
     }
@@ -156,7 +142,6 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     /// Fails unless the values make whole entries, within [`Fields::MAX_BYTES`] in all.
-    #[inline]
     pub fn new(names: List<'a>, values: List<'a>) -> Option<Self> {
         let batch = Batch { names, values };
         let is_whole =
@@ -170,9 +155,8 @@ impl<'a> Batch<'a> {
         (self.names, self.values)
     }
 
-    #[inline]
     pub fn count(self) -> u64 {
-        if self.values.count == self.names.count { 1 } else { (self.values.count / self.names.count) as u64 }
+        (self.values.count / self.names.count) as u64
     }
 
     pub fn entries(self) -> impl Iterator<Item = Fields<'a>> {

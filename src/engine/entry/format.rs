@@ -8,7 +8,6 @@ use crate::engine::wire::format::Format;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 impl Format<'_> for Id {
-    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         put_number(out, self.ms);
         put_number(out, self.seq);
@@ -26,13 +25,11 @@ pub struct IdDeltas {
 }
 
 impl IdDeltas {
-    #[inline]
     pub fn put(&mut self, id: Id, out: &mut Vec<u8>) {
         Id::new(id.ms.wrapping_sub(self.ms), id.seq).put(out);
         self.ms = id.ms;
     }
 
-    #[inline]
     pub fn get(&mut self, input: &mut Reader) -> Result<Id, Corrupt> {
         let delta = Id::get(input)?;
         self.ms = self.ms.wrapping_add(delta.ms);
@@ -56,7 +53,6 @@ impl<'a> Format<'a> for Ids<'a> {
 }
 
 impl<'a> Format<'a> for List<'a> {
-    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         put_number(out, self.len() as u64);
         out.extend_from_slice(self.as_bytes());
@@ -81,7 +77,6 @@ impl<'a> Format<'a> for Fields<'a> {
 }
 
 impl<'a> Format<'a> for Batch<'a> {
-    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         let (names, values) = self.lists();
         names.put(out);

@@ -54,7 +54,6 @@ impl Default for Speller {
 }
 
 impl Speller {
-    #[inline]
     pub fn spell(&mut self, id: Id) -> &[u8] {
         if self.seq_at == 0 || id.ms != self.ms {
             let dash = self.put(0, id.ms);
@@ -65,7 +64,6 @@ impl Speller {
         &self.text[..end]
     }
 
-    #[inline]
     fn put(&mut self, at: usize, number: u64) -> usize {
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(number).as_bytes();

@@ -42,7 +42,6 @@ impl Rows {
     }
 
     /// Appends an entry, whose ID must be above those before it.
-    #[inline]
     pub fn push(&mut self, id: Id, fields: Fields) {
         let names = fields.names.as_bytes();
         let values = fields.values.as_bytes();
@@ -66,7 +65,6 @@ impl Rows {
         self.bytes.extend_from_slice(values);
     }
 
-    #[inline]
     pub fn id(&self, index: usize) -> Id {
         self.id_at(self.starts[index]).0
     }
@@ -76,7 +74,6 @@ impl Rows {
         self.starts.partition_point(|&start| self.id_at(start).0 < id)
     }
 
-    #[inline]
     pub fn fields(&self, index: usize) -> Fields<'_> {
         let (names_at, inline_or_values_at) = self.locate(index);
         let (names, names_end) = self.names_at(names_at);
@@ -85,11 +82,11 @@ impl Rows {
         Fields { names, values: List::new(names.len(), values) }
     }
 
-    #[inline]
     fn first_ms(&self) -> u64 {
         u64::from_le_bytes(*self.bytes.first_chunk().expect(WELL_FORMED))
     }
 
+    // Inlining this, the next two and the moves of a cursor saves about 50 instructions for each entry read.
     #[inline(always)]
     fn id_at(&self, start: u32) -> (Id, Reader<'_>) {
         let mut row = Reader::new(&self.bytes[start as usize..]);

@@ -73,7 +73,6 @@ impl Block {
         Block { data, first, last: first, len: 0, live: 0, row_bytes: 0, bytes: 0, dead }
     }
 
-    #[inline]
     pub fn push(&mut self, id: Id, fields: Fields, size: u64) {
         let Data::Tail(rows) = &mut self.data else { unreachable!("only a tail grows") };
         work::count(1, size as usize);
@@ -118,12 +117,10 @@ impl Block {
         }
     }
 
-    #[inline]
     pub fn view(&self) -> View<'_> {
         self.view_with(cache::get)
     }
 
-    #[inline]
     pub fn view_with(&self, unpack: impl FnOnce(&Arc<Packed>) -> View<'static>) -> View<'_> {
         match &self.data {
             Data::Tail(rows) => View::Rows(rows),
@@ -147,7 +144,6 @@ impl Block {
     }
 
     /// Says whether the entry was live.
-    #[inline]
     pub fn kill(&mut self, index: usize) -> bool {
         let was_live = !self.dead.is_dead(index);
         self.dead.set(index, self.len.into());
@@ -202,7 +198,6 @@ enum Form<'a> {
 }
 
 impl View<'_> {
-    #[inline]
     fn form(&self) -> Form<'_> {
         match self {
             View::Rows(rows) => Form::Rows(rows),
@@ -211,7 +206,6 @@ impl View<'_> {
         }
     }
 
-    #[inline]
     pub fn id(&self, index: usize) -> Id {
         match self.form() {
             Form::Rows(rows) => rows.id(index),
@@ -226,7 +220,6 @@ impl View<'_> {
         }
     }
 
-    #[inline]
     pub fn fields<'a>(&'a self, index: usize, buffer: &'a mut EntryBuffer) -> Fields<'a> {
         match self.form() {
             Form::Rows(rows) => rows.fields(index),
@@ -234,7 +227,6 @@ impl View<'_> {
         }
     }
 
-    #[inline]
     pub fn size(&self, index: usize, buffer: &mut EntryBuffer) -> u64 {
         work::count(1, 0);
         self.fields(index, buffer).size()

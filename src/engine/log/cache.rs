@@ -75,7 +75,6 @@ pub struct EntryBuffer(Vec<u8>);
 impl EntryBuffer {
     const MOST_KEPT_BYTES: usize = 16 << 10;
 
-    #[inline]
     pub fn bytes(&mut self) -> &mut Vec<u8> {
         if self.0.capacity() == 0 {
             self.0 = IDLE_BUFFER.take();
@@ -85,7 +84,6 @@ impl EntryBuffer {
 }
 
 impl Drop for EntryBuffer {
-    #[inline]
     fn drop(&mut self) {
         if (1..=Self::MOST_KEPT_BYTES).contains(&self.0.capacity()) {
             IDLE_BUFFER.set(std::mem::take(&mut self.0));
@@ -115,7 +113,6 @@ impl Cache {
         }
     }
 
-    #[inline]
     fn hit(&mut self, packed: &Arc<Packed>) -> Option<View<'static>> {
         let cached = self.blocks.get_mut(&Arc::as_ptr(packed))?;
         cached.used = true;
@@ -123,7 +120,6 @@ impl Cache {
         Some(cached.view.clone())
     }
 
-    #[inline(never)]
     fn fetch(&mut self, packed: &Arc<Packed>) -> View<'static> {
         self.collect();
         self.hit(packed).unwrap_or_else(|| {
@@ -165,7 +161,6 @@ pub(super) fn get(packed: &Arc<Packed>) -> View<'static> {
 }
 
 /// Asks for the blocks that lie `ahead` of a reader, if the one `behind` it shows that it has come from there.
-#[cold]
 pub(super) fn read_ahead<'a>(behind: &Block, ahead: impl Iterator<Item = &'a Block> + Clone) {
     CACHE.with_borrow_mut(|cache| {
         let ahead = ahead.take(READ_AHEAD_BLOCKS).filter(|block| block.row_bytes <= MOST_READ_AHEAD_BYTES);

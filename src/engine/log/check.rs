@@ -25,8 +25,8 @@ impl Log {
         ensure(!self.blocks.is_empty(), "an empty log holds memory")?;
         self.check_ranks()?;
         let ends_sealed_block = |last| {
-            let found = self.blocks.binary_search_by_key(&last, |block| block.last);
-            found.is_ok_and(|at| self.blocks[at].sealed().is_some())
+            let block = self.blocks.get(self.blocks.partition_point(|block| block.last < last));
+            block.is_some_and(|block| block.last == last && block.sealed().is_some())
         };
         ensure(derived.rewrites.listed().all(ends_sealed_block), "a rewrite is queued for no block")
     }
@@ -112,8 +112,8 @@ mod tests {
         finds("a block's bounds are wrong", |log| log.blocks[1].first.seq += 1);
         finds("a block's bounds are wrong", |log| log.blocks[3].last.seq += 1);
         finds("a block's size is wrong", |log| log.blocks[0].bytes += 1);
-        finds("blocks are out of order", |log| log.blocks.swap(1, 2));
-        finds("a block follows the tail", |log| log.blocks.rotate_right(1));
+        finds("blocks are out of order", |log| log.blocks[1] = log.blocks[2].clone());
+        finds("a block follows the tail", |log| log.blocks.push_back(log.blocks[0].clone()));
         finds("the size of a log's sealed blocks is wrong", |log| log.derived().sealed_raw_bytes += 1);
         finds("the size of a log's sealed blocks is wrong", |log| log.derived = None);
         finds("a rewrite is queued for no block", |log| log.derived().rewrites.note(Id::new(7, 0)));

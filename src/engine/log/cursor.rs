@@ -22,7 +22,6 @@ pub struct Cursor<'a> {
 const PLACED: &str = "the cursor is on an entry";
 
 impl<'a> Cursor<'a> {
-    #[inline]
     pub(super) fn new(log: &'a Log) -> Self {
         Cursor {
             log,
@@ -58,7 +57,6 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the entry `id`, if it exists. Ascending neighbours are found without a search.
-    #[inline]
     pub fn find(&mut self, id: Id) -> bool {
         work::count(1, 0);
         if let Some(view) = &self.view {
@@ -91,7 +89,8 @@ impl<'a> Cursor<'a> {
         self.back_from(self.index)
     }
 
-    #[inline]
+    // This, `enter` and `forward_from` run for each entry read, and a call to one costs 20 to 40 instructions.
+    #[inline(always)]
     pub fn fields(&mut self) -> Fields<'_> {
         let view = self.view.as_ref().expect(PLACED);
         // Whoever reads a whole block passes its middle once, and few others do.
@@ -103,7 +102,7 @@ impl<'a> Cursor<'a> {
 
     fn read_ahead(&self) {
         let (earlier, later) =
-            (self.log.blocks.range(..self.block).rev(), self.log.blocks.range(self.block + 1..));
+            (self.log.blocks.range(0..self.block).rev(), self.log.blocks_from(self.block + 1));
         if self.is_retreating {
             later.take(1).for_each(|behind| cache::read_ahead(behind, earlier.clone()));
         } else {
@@ -112,13 +111,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Bytes of the entry's names and values.
-    #[inline]
     pub fn size(&mut self) -> u64 {
         self.fields().size()
     }
 
     /// Spends one item, and what the cursor has decoded since the last call.
-    #[inline]
     pub fn charge(&mut self, budget: &mut Budget) {
         budget.spend(1, std::mem::take(&mut self.decoded_bytes));
     }

@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 use super::block::Block;
 use super::ranks::Totals;
 use super::{Log, rewrite};
-use crate::engine::base::work;
 use crate::engine::codec;
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
@@ -15,7 +14,6 @@ const LONE_ENTRY_BYTES: u64 = 128 << 10;
 
 impl Log {
     /// Appends an entry, whose ID must be above every live one.
-    #[inline]
     pub fn push(&mut self, id: Id, fields: Fields) {
         if self.blocks.back().is_some_and(|last| last.last >= id || rewrite::is_wasteful_tail(last)) {
             self.rewrite_last_as_tail();
@@ -86,7 +84,6 @@ impl Log {
     }
 
     /// Lets `kill` delete entries of one block and return their size.
-    #[inline]
     fn kill(&mut self, at: usize, kill: impl FnOnce(&mut Block) -> u64) {
         let block = &mut self.blocks[at];
         let (was_sparse, old) = (block.is_sparse(), block.totals());
@@ -103,7 +100,8 @@ impl Log {
     }
 
     /// Takes note that the block at `at` went from `old` to `new`, which is nothing if it goes.
-    #[inline]
+    // A call costs 30 instructions for each entry appended.
+    #[inline(always)]
     pub(super) fn recount(&mut self, at: usize, old: Totals, new: Totals) {
         self.len = self.len - old.entries + new.entries;
         self.bytes = self.bytes - old.bytes + new.bytes;
@@ -118,9 +116,6 @@ impl Log {
     }
 
     pub(super) fn push_block(&mut self, block: Block) {
-        if self.blocks.len() == self.blocks.capacity() {
-            self.blocks.reserve_exact(1 + self.blocks.len() / 4);
-        }
         if let Some(ranks) = self.derived.as_mut().and_then(|derived| derived.ranks.get_mut()) {
             ranks.push(block.totals());
         }
@@ -130,22 +125,15 @@ impl Log {
     }
 
     fn drop_block(&mut self, at: usize) {
-        work::count(1, 0);
-        let block = self.blocks.remove(at).expect("the block exists");
-        self.recount(at, block.totals(), Totals::NONE);
-        if self.blocks.is_empty() {
-            self.derived = None;
-        } else if let Some(derived) = &mut self.derived {
-            derived.subtract_sealed(&block);
-            derived.rewrites.forget(block.last);
+        self.recount(at, self.blocks[at].totals(), Totals::NONE);
+        if let Some(derived) = &mut self.derived {
+            derived.subtract_sealed(&self.blocks[at]);
+            derived.rewrites.forget(self.blocks[at].last);
             derived.overcounted &= at != 0;
         }
-        self.release_unused_room();
-    }
-
-    pub(super) fn release_unused_room(&mut self) {
-        if self.blocks.capacity() > 2 + self.blocks.len() * 3 / 2 {
-            self.blocks.shrink_to(1 + self.blocks.len() * 9 / 8);
+        self.blocks.remove(at..at + 1);
+        if self.blocks.is_empty() {
+            self.derived = None;
         }
     }
 
@@ -159,7 +147,6 @@ impl Log {
     }
 
     /// Sheds the last block's deleted entries: they are most of it, or their IDs are about to be used again.
-    #[cold]
     fn rewrite_last_as_tail(&mut self) {
         self.settle_bytes();
         let Some(last) = self.blocks.back_mut() else { return };

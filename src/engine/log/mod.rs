@@ -8,6 +8,7 @@ pub mod cache;
 mod check;
 mod cursor;
 mod edit;
+mod paged;
 mod ranks;
 mod rewrite;
 mod scan;
@@ -17,10 +18,10 @@ mod tombstones;
 
 use std::cell::{Cell, OnceCell};
 use std::cmp::Ordering;
-use std::collections::VecDeque;
 
 use self::block::{Block, Data, View};
 pub use self::cursor::Cursor;
+use self::paged::PagedList;
 use self::ranks::{Ranks, Totals};
 use self::rewrite::RewriteQueue;
 pub use self::rewrite::{Job, Rewritten, Urgency};
@@ -34,7 +35,7 @@ const NEAR_BLOCKS: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Log {
-    blocks: VecDeque<Block>,
+    blocks: PagedList<Block>,
     len: u64,
     /// The sum of the blocks' `bytes`.
     bytes: u64,
@@ -68,7 +69,6 @@ impl Log {
         self.blocks.len()
     }
 
-    #[inline]
     pub fn cursor(&self) -> Cursor<'_> {
         Cursor::new(self)
     }
@@ -93,7 +93,6 @@ impl Log {
     }
 
     /// Whether some entry is at or below `id`.
-    #[inline]
     pub fn starts_by(&self, id: Id) -> bool {
         self.blocks
             .front()
@@ -101,7 +100,6 @@ impl Log {
     }
 
     /// Whether some entry is above `id`.
-    #[inline]
     pub fn goes_past(&self, id: Id) -> bool {
         self.blocks.back().is_some_and(|block| block.last > id) && self.last_id() > Some(id)
     }
@@ -119,7 +117,6 @@ impl Log {
     }
 
     /// The number of entries above `id`, if that is below `most`.
-    #[inline]
     pub fn count_above(&self, id: Id, most: u64) -> u64 {
         if most <= 1 {
             return most.min(self.goes_past(id).into());
@@ -149,6 +146,10 @@ impl Log {
         self.block_holding_nth(count).0.last
     }
 
+    fn blocks_from(&self, at: usize) -> impl Iterator<Item = &Block> + Clone {
+        self.blocks.range(at..self.blocks.len())
+    }
+
     fn tail(&self) -> Option<&Block> {
         self.blocks.back().filter(|block| matches!(block.data, Data::Tail(_)))
     }
@@ -158,7 +159,6 @@ impl Log {
     }
 
     /// The first block that stores an ID at or above `id`.
-    #[inline]
     fn block_reaching(&self, id: Id) -> Option<usize> {
         let last = self.blocks.back().filter(|last| last.last >= id)?;
         if last.first <= id {
@@ -172,7 +172,6 @@ impl Log {
     }
 
     /// The first index in the block at `at` whose ID is at or above `id`, which the block reaches.
-    #[inline]
     fn index_reaching(&self, at: usize, view: &View, id: Id) -> usize {
         let (block, (searched_at, near)) = (&self.blocks[at], self.last_search());
         let index = match (searched_at == at && near + 1 < block.len.into()).then(|| view.id(near).cmp(&id)) {
@@ -186,7 +185,6 @@ impl Log {
         index
     }
 
-    #[inline]
     fn last_search(&self) -> (usize, usize) {
         self.derived.as_ref().map_or((0, 0), |derived| derived.last_search.get())
     }
@@ -210,7 +208,7 @@ impl Log {
     /// The most blocks from the front that fit. What fits must also fit without its last block.
     fn longest_prefix(&self, fits: impl Fn(Totals) -> bool) -> Totals {
         let mut prefix = Totals::NONE;
-        for block in &self.blocks {
+        for block in self.blocks.iter() {
             work::count(1, 0);
             if !fits(prefix + block.totals()) {
                 break;

@@ -23,7 +23,6 @@ pub(super) fn is_worth_sealing(tail: &Block) -> bool {
 }
 
 /// A short capped stream would otherwise carry a whole block of deleted entries.
-#[inline]
 pub(super) fn is_wasteful_tail(block: &Block) -> bool {
     block.len >= 32 && block.live <= block.len / 4 && block.sealed().is_none()
 }
@@ -104,7 +103,6 @@ impl Job {
 
 impl Log {
     /// Whether a visit, now or later, may find work.
-    #[inline]
     pub fn wants_visit(&self) -> bool {
         self.tail().is_some_and(is_worth_sealing)
             || self.derived.as_ref().is_some_and(|derived| {
@@ -184,7 +182,7 @@ impl Log {
             }
             fits
         };
-        let end = at + 1 + self.blocks.range(at + 1..).take_while(|later| absorbs(later)).count();
+        let end = at + 1 + self.blocks_from(at + 1).take_while(|later| absorbs(later)).count();
         let start =
             at - self.blocks.range(*free_from..at).rev().take_while(|earlier| absorbs(earlier)).count();
         let sources: Vec<Block> = self.blocks.range(start..end).cloned().collect();
@@ -246,10 +244,7 @@ impl Log {
         }
         self.recount(start, self.blocks[start].totals(), block.totals());
         self.blocks[start] = block;
-        if end > start + 1 {
-            self.blocks.drain(start + 1..end);
-            self.release_unused_room();
-        }
+        self.blocks.remove(start + 1..end);
     }
 
     /// Queues whichever sealed block has taken the place of the one that ended at `last`.

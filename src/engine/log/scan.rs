@@ -28,7 +28,7 @@ impl Log {
         let (start, end) = range.into_inner();
         let first_block = self.block_reaching(start).filter(|_| start <= end)?;
         let (mut meter, mut keep) = (Meter::new(filter.clause_count()), Vec::new());
-        for block in self.blocks.range(first_block..).take_while(|block| block.first <= end) {
+        for block in self.blocks_from(first_block).take_while(|block| block.first <= end) {
             let (view, len) = (block.view(), usize::from(block.len));
             let from = if block.first < start { view.lower_bound(start) } else { 0 };
             let to = end.next().filter(|_| block.last > end).map_or(len, |above| view.lower_bound(above));

@@ -4,7 +4,6 @@ use super::block::Block;
 use super::cache::EntryBuffer;
 use super::ranks::{Ranks, Totals};
 use super::{Derived, Log, rewrite};
-use crate::engine::base::memory::allocated;
 
 /// A log's share of the module-wide figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +43,6 @@ impl Log {
     }
 
     /// The fewest of the oldest entries that cover `goal`, but no more than `most`. Needs settled bytes.
-    #[inline(never)]
     pub fn weigh_oldest(&self, goal: Load, most: u64) -> Load {
         let is_done = |passed: Load| passed.count >= most || passed.covers(goal);
         let load = |totals: Totals| Load { count: totals.entries, bytes: totals.bytes };
@@ -81,7 +79,6 @@ impl Log {
         first.map_or(0, |block| block.bytes - block.measure(&block.view(), 0..block.len.into()))
     }
 
-    #[inline]
     pub fn footprint(&self) -> Footprint {
         let (mut stored, mut backlog) =
             self.derived.as_ref().map_or((0, 0), |derived| (derived.sealed_bytes, derived.sealed_raw_bytes));
@@ -102,9 +99,7 @@ impl Log {
             .derived
             .as_ref()
             .map_or(0, |derived| size_of::<Derived>() + derived.ranks.get().map_or(0, Ranks::heap_size));
-        self.footprint().stored_bytes as usize
-            + allocated(self.blocks.capacity() * size_of::<Block>())
-            + derived
+        self.footprint().stored_bytes as usize + self.blocks.heap_size() + derived
     }
 }
 

@@ -15,13 +15,11 @@ impl Tombstones {
         &self.0
     }
 
-    #[inline]
     pub fn is_dead(&self, index: usize) -> bool {
         self.0.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
     /// Marks an entry of a block that holds `len`.
-    #[inline]
     pub fn set(&mut self, index: usize, len: usize) {
         self.cover(index, len);
         self.0[index / 64] |= 1 << (index % 64);
@@ -34,7 +32,6 @@ impl Tombstones {
         self.0[end / 64] |= (1 << (end % 64)) - 1;
     }
 
-    #[inline]
     fn cover(&mut self, index: usize, len: usize) {
         if index / 64 >= self.0.len() {
             let mut words = std::mem::take(&mut self.0).into_vec();
@@ -55,7 +52,6 @@ impl Tombstones {
     }
 
     /// The first live index at or after `from`, which may lie past the block's end.
-    #[inline]
     pub fn next_live(&self, mut from: usize) -> usize {
         while let Some(word) = self.0.get(from / 64) {
             let live = !word >> (from % 64);

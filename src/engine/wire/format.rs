@@ -22,7 +22,6 @@ macro_rules! format_struct {
         pub struct $name $(<$lifetime>)? { $($(#[$field_meta])* $visibility $field: $type,)* }
 
         impl<'a> $crate::engine::wire::format::Format<'a> for $name $(<$lifetime>)? {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 $($crate::engine::wire::format::Format::put(&self.$field, out);)*
             }
@@ -44,7 +43,6 @@ macro_rules! format_enum {
         pub enum $name $(<$lifetime>)? { $($(#[$variant_meta])* $variant $({ $($field: $type),* })?,)* }
 
         impl<'a> $crate::engine::wire::format::Format<'a> for $name $(<$lifetime>)? {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 match self {
                     $($name::$variant $({ $($field),* })? => {
@@ -102,12 +100,10 @@ pub(crate) use {format_enum, format_struct, format_tagged};
 macro_rules! format_numbers {
     ($($type:ty),*) => {$(
         impl Format<'_> for $type {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 put_number(out, u64::from(*self));
             }
 
-            #[inline]
             fn get(input: &mut Reader) -> Result<Self, Corrupt> {
                 input.number()?.try_into().map_err(|_| Corrupt("a number is out of range"))
             }
@@ -130,7 +126,6 @@ impl Format<'_> for bool {
 macro_rules! format_strings {
     ($($type:ty),*) => {$(
         impl<'a> Format<'a> for $type {
-            #[inline]
             fn put(&self, out: &mut Vec<u8>) {
                 put_string(out, self);
             }

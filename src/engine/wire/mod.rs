@@ -11,7 +11,6 @@ pub fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Corrupt> {
     if holds { Ok(()) } else { Err(Corrupt(otherwise)) }
 }
 
-#[inline]
 pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
     while number >= 0x80 {
         out.push(number as u8 | 0x80);
@@ -20,7 +19,6 @@ pub fn put_number(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
-#[inline]
 pub fn put_string(out: &mut Vec<u8>, string: &[u8]) {
     put_number(out, string.len() as u64);
     out.extend_from_slice(string);
@@ -54,28 +52,23 @@ impl<'a> Reader<'a> {
         self.0.is_empty()
     }
 
-    #[inline]
     pub fn byte(&mut self) -> Result<u8, Corrupt> {
         self.0.split_off_first().copied().ok_or(TRUNCATED)
     }
 
-    #[inline]
     pub fn take(&mut self, len: usize) -> Result<&'a [u8], Corrupt> {
         self.0.split_off(..len).ok_or(TRUNCATED)
     }
 
-    #[inline(always)]
     pub fn number(&mut self) -> Result<u64, Corrupt> {
         let (number, rest) = match self.0 {
             [byte @ ..0x80, rest @ ..] => (u64::from(*byte), rest),
-            [low, high @ ..0x80, rest @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, rest),
             bytes => long_number(bytes)?,
         };
         self.0 = rest;
         Ok(number)
     }
 
-    #[inline(always)]
     pub fn string(&mut self) -> Result<&'a [u8], Corrupt> {
         let len = self.number()?;
         self.take(usize::try_from(len).map_err(|_| TRUNCATED)?)
