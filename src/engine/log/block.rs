@@ -1,6 +1,5 @@
 //! A run of neighbouring entries, in one of three forms, and which of them are deleted.
 
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -137,12 +136,6 @@ impl Block {
         Totals { blocks: 1, entries: self.live.into(), bytes: self.bytes }
     }
 
-    /// Adds up the names and values of the live entries at `indexes`.
-    pub fn measure(&self, view: &View, indexes: Range<usize>) -> u64 {
-        let mut buffer = EntryBuffer::default();
-        self.dead.live(indexes).map(|index| view.size(index, &mut buffer)).sum()
-    }
-
     /// Says whether the entry was live.
     pub fn kill(&mut self, index: usize) -> bool {
         let was_live = !self.dead.is_dead(index);
@@ -230,6 +223,12 @@ impl View<'_> {
     pub fn size(&self, index: usize, buffer: &mut EntryBuffer) -> u64 {
         work::count(1, 0);
         self.fields(index, buffer).size()
+    }
+
+    /// Adds up the entries' names and values.
+    pub fn measure(&self, indexes: impl Iterator<Item = usize>) -> u64 {
+        let mut buffer = EntryBuffer::default();
+        indexes.map(|index| self.size(index, &mut buffer)).sum()
     }
 
     /// Clears `keep` for each entry whose first value under `name` is missing or fails the test.

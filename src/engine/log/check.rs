@@ -72,7 +72,7 @@ fn check_block(block: &Block, may_be_overcounted: bool) -> Result<(), Corrupt> {
     )?;
     ensure((view.id(0), view.id(len - 1)) == (block.first, block.last), "a block's bounds are wrong")?;
     ensure((1..len).all(|index| view.id(index - 1) < view.id(index)), "a block's IDs are out of order")?;
-    let bytes = block.measure(&view, 0..len);
+    let bytes = view.measure(block.live_indexes());
     ensure(block.bytes == bytes || (may_be_overcounted && block.bytes > bytes), "a block's size is wrong")
 }
 

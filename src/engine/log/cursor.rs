@@ -128,14 +128,12 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn enter(&mut self, block: usize) -> &View<'a> {
-        if block != self.block {
-            (self.block, self.index, self.view) = (block, 0, None);
+        if block != self.block || self.view.is_none() {
+            let entered = &self.log.blocks[block];
+            self.decoded_bytes += entered.packed().map_or(0, |_| entered.row_bytes.into());
+            (self.block, self.index, self.view) = (block, 0, Some(entered.view()));
         }
-        self.view.get_or_insert_with(|| {
-            let block = &self.log.blocks[block];
-            self.decoded_bytes += block.packed().map_or(0, |_| block.row_bytes.into());
-            block.view()
-        })
+        self.view.as_ref().expect(PLACED)
     }
 
     #[inline(always)]

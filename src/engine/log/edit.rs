@@ -72,7 +72,7 @@ impl Log {
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
         // Measuring one row costs less than remembering that it was not measured.
         let size = if measure || (count == 1 && block.packed().is_none()) {
-            block.measure(&block.view(), 0..block.dead.nth_live(count as usize - 1) + 1)
+            block.view().measure(block.live_indexes().take(count as usize))
         } else {
             self.derived().overcounted = true;
             0

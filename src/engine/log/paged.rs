@@ -1,6 +1,5 @@
 //! A list that grows at the back and can lose items anywhere, without ever moving more than a page of them.
 
-use std::collections::VecDeque;
 use std::ops::{Index, IndexMut, Range};
 
 use crate::engine::base::{memory, work};
@@ -10,14 +9,14 @@ const PAGE_ITEMS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct PagedList<T> {
     /// The last page, and in most lists the only one. Empty only if the list is.
-    newest: VecDeque<T>,
+    newest: Vec<T>,
     older: Option<Box<OlderPages<T>>>,
 }
 
 #[derive(Clone, Debug)]
 struct OlderPages<T> {
     /// At least one, and none is empty.
-    pages: VecDeque<Page<T>>,
+    pages: Vec<Page<T>>,
     len: usize,
 }
 
@@ -25,12 +24,12 @@ struct OlderPages<T> {
 struct Page<T> {
     /// Its first item's index, plus the first page's `start`. So a loss at the front renumbers no other page.
     start: usize,
-    items: VecDeque<T>,
+    items: Vec<T>,
 }
 
 impl<T> Default for PagedList<T> {
     fn default() -> Self {
-        PagedList { newest: VecDeque::new(), older: None }
+        PagedList { newest: Vec::new(), older: None }
     }
 }
 
@@ -56,15 +55,15 @@ impl<T> PagedList<T> {
     }
 
     pub fn front(&self) -> Option<&T> {
-        self.older.as_ref().map_or(&self.newest, |older| &older.pages[0].items).front()
+        self.older.as_ref().map_or(&self.newest, |older| &older.pages[0].items).first()
     }
 
     pub fn back(&self) -> Option<&T> {
-        self.newest.back()
+        self.newest.last()
     }
 
     pub fn back_mut(&mut self) -> Option<&mut T> {
-        self.newest.back_mut()
+        self.newest.last_mut()
     }
 
     pub fn range(
@@ -89,17 +88,16 @@ impl<T> PagedList<T> {
 
     pub fn push_back(&mut self, item: T) {
         if self.newest.len() == PAGE_ITEMS {
-            let older =
-                self.older.get_or_insert_with(|| Box::new(OlderPages { pages: VecDeque::new(), len: 0 }));
-            let start = older.pages.front().map_or(0, |first| first.start) + older.len;
-            older.pages.push_back(Page { start, items: std::mem::take(&mut self.newest) });
+            let older = self.older.get_or_insert_with(|| Box::new(OlderPages { pages: Vec::new(), len: 0 }));
+            let start = older.pages.first().map_or(0, |first| first.start) + older.len;
+            older.pages.push(Page { start, items: std::mem::take(&mut self.newest) });
             older.len += PAGE_ITEMS;
         }
         let len = self.newest.len();
         if len == self.newest.capacity() {
             self.newest.reserve_exact((1 + len / 4).min(PAGE_ITEMS - len));
         }
-        self.newest.push_back(item);
+        self.newest.push(item);
     }
 
     pub fn remove(&mut self, Range { start, mut end }: Range<usize>) {
@@ -113,7 +111,7 @@ impl<T> PagedList<T> {
             cut(&mut self.newest, start - older_len..end - older_len);
         }
         if let Some(older) = self.older.as_mut().filter(|_| self.newest.is_empty())
-            && let Some(page) = older.pages.pop_back()
+            && let Some(page) = older.pages.pop()
         {
             older.len -= page.items.len();
             self.newest = page.items;
@@ -121,9 +119,9 @@ impl<T> PagedList<T> {
         self.older.take_if(|older| older.pages.is_empty());
     }
 
-    /// Older pages count by an estimate, since there may be many.
+    /// Samples the older pages, since there may be many.
     pub fn heap_size(&self) -> usize {
-        let of_items = |items: &VecDeque<T>| memory::allocated(items.capacity() * size_of::<T>());
+        let of_items = |items: &Vec<T>| memory::allocated(items.capacity() * size_of::<T>());
         let of_older = |older: &OlderPages<T>| {
             memory::sampled(older.pages.len(), |page| {
                 size_of::<Page<T>>() + of_items(&older.pages[page].items)
@@ -156,7 +154,7 @@ impl<T> OlderPages<T> {
             self.pages[0].start += count;
         } else {
             work::count(self.pages.len() - page, 0);
-            self.pages.range_mut(page + 1..).for_each(|later| later.start -= count);
+            self.pages[page + 1..].iter_mut().for_each(|later| later.start -= count);
         }
         if self.pages[page].items.is_empty() {
             cut(&mut self.pages, page..page + 1);
@@ -166,8 +164,8 @@ impl<T> OlderPages<T> {
 }
 
 /// Removes items, and gives back room that is no longer needed.
-fn cut<T>(items: &mut VecDeque<T>, range: Range<usize>) {
-    work::count(range.len(), range.start.min(items.len() - range.end) * size_of::<T>());
+fn cut<T>(items: &mut Vec<T>, range: Range<usize>) {
+    work::count(range.len(), (items.len() - range.end) * size_of::<T>());
     items.drain(range);
     if items.capacity() > 2 + items.len() * 3 / 2 {
         items.shrink_to(1 + items.len() * 9 / 8);

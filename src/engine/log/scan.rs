@@ -85,7 +85,7 @@ impl<'a> Meter<'a> {
         if !self.outlasts(block)
             && let Some((first, indexes)) = self.unweighed.take()
         {
-            self.budget.spend(0, first.measure(&first.view(), indexes));
+            self.budget.spend(0, first.view().measure(first.dead.live(indexes)));
         }
         if !self.outlasts(block) {
             return self.admit_singly(block, view, indexes);

@@ -76,7 +76,7 @@ impl Log {
 
     fn overcount(&self) -> u64 {
         let first = self.blocks.front().filter(|_| self.is_overcounted());
-        first.map_or(0, |block| block.bytes - block.measure(&block.view(), 0..block.len.into()))
+        first.map_or(0, |block| block.bytes - block.view().measure(block.live_indexes()))
     }
 
     pub fn footprint(&self) -> Footprint {
