@@ -57,7 +57,6 @@ impl TrimOptions {
         Ok(true)
     }
 
-    #[inline]
     fn finish(&self, call: &Call, is_required: bool) -> Outcome<Option<Trim>> {
         let is_named = self.threshold.is_some();
         let is_limited = self.limit.is_some_and(|limit| limit > 0);
@@ -126,7 +125,6 @@ fn id_choice(text: &[u8]) -> Outcome<IdChoice> {
 }
 
 /// Encodes names and values for the length of `use_them`.
-#[inline]
 fn with_batch<'w, T>(
     call: &Call,
     names: impl Iterator<Item = &'w &'w [u8]>,
@@ -150,7 +148,6 @@ fn with_batch<'w, T>(
 }
 
 /// Encodes `field value…` as one entry for the length of `use_it`.
-#[inline]
 pub(super) fn with_entry<T>(
     call: &Call,
     pairs: &[&[u8]],
@@ -164,7 +161,6 @@ pub(super) fn with_entry<T>(
 }
 
 /// `reply` is given the first and last IDs. The reply is nil if there is no stream and none may be made.
-#[inline]
 fn append(call: &Call, options: &AddOptions, append: Append, reply: impl FnOnce(Id, Id)) -> Outcome {
     let appended = call.write_with_room(1, |txn, is_missing, budget| {
         if is_missing && options.no_mkstream {
@@ -215,9 +211,8 @@ pub fn madd(call: &Call) -> Outcome {
     let (mut args, mut options, mut names) = (Args(&call.args[2..]), AddOptions::default(), None);
     while !args.flag("VALUES", 0) {
         require(!args.is_empty(), "ERR syntax error, MADD needs FIELDS n field... and then VALUES value...")?;
-        if args.flag("FIELDS", 1) {
-            let bad_count = "ERR the number of FIELDS must be a positive integer";
-            names = Some(args.counted(bad_count, "ERR there are fewer FIELDS than their number says")?);
+        if let Some(given) = args.field_names()? {
+            names = Some(given);
         } else if is(args.0[0], "IDMPAUTO") || !options.take(&mut args)? {
             return Err(args.unknown(OPTIONS));
         }

@@ -9,8 +9,8 @@
 //! timestamp in any fixed spelling counts evenly without a calendar. *Symbols* suits UUIDs, hex and tokens.
 
 use super::bits::{BitWriter, bit_length, window};
-use super::numbers::{self, Grouping, Keys};
-use super::stream::{Input, Output};
+use super::numbers::{self, Grouping, KeyGroups};
+use super::part::{Input, Output};
 use crate::engine::wire::{Corrupt, ensure, put_string};
 
 pub const MAX_LEN: usize = 128;
@@ -84,7 +84,7 @@ struct Model {
 
 impl Model {
     fn read(input: &mut Input) -> Result<Box<Self>, Corrupt> {
-        input.budget.spend(4, MAX_LEN)?;
+        input.memory.spend(4, MAX_LEN)?;
         let (model, places) = (input.bits.string()?, input.bits.string()?);
         ensure(model.len() <= MAX_LEN && places.len() <= model.len(), "a block holds a bad pattern")?;
         let mut bytes = [0; MAX_LEN];
@@ -92,7 +92,6 @@ impl Model {
         Ok(Box::new(Model { bytes, len: model.len(), places: places.to_vec() }))
     }
 
-    #[inline]
     fn append(&self, out: &mut Vec<u8>, fill: impl FnOnce(&mut [u8; MAX_LEN])) {
         let end = out.len() + self.len;
         out.extend_from_slice(&self.bytes);
@@ -107,11 +106,10 @@ pub struct Digits {
 }
 
 impl Digits {
-    pub fn read(input: &mut Input, count: usize, keys: Keys) -> Result<Self, Corrupt> {
+    pub fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Self, Corrupt> {
         Ok(Digits { model: Model::read(input)?, numbers: numbers::read(input, count, keys)? })
     }
 
-    #[inline]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
         let mut rest = self.numbers[index];
         self.model.append(out, |value| {
@@ -137,7 +135,7 @@ impl Symbols {
         ensure((2..=128).contains(&letters.len()), "a block holds a bad alphabet")?;
         let width = bit_length(letters.len() as u64 - 1);
         let indexes = input.bits.take((count * model.places.len() * width).div_ceil(8))?;
-        input.budget.spend(indexes.len(), 1)?;
+        input.memory.spend(indexes.len(), 1)?;
         let alphabet = Box::new(std::array::from_fn(|index| letters[index.min(letters.len() - 1)]));
         Ok(Symbols { model, alphabet, width, indexes: indexes.to_vec() })
     }

@@ -6,12 +6,9 @@
 
 use super::MAX_COLUMN_BYTES;
 use super::numbers::{self, NO_KEYS};
+use super::part::{Input, MemoryLimit, Output};
 use super::section::Compressor;
-use super::stream::{Input, MemoryLimit, Output};
 use crate::engine::wire::Corrupt;
-
-/// Short values are copied as this many bytes and then cut, which needs no call and no loop.
-const STRIDE: usize = 32;
 
 pub struct Strings {
     bytes: Vec<u8>,
@@ -34,25 +31,24 @@ impl Strings {
             end += length as u32;
             end
         });
-        Ok(Strings { bytes: [text, &[0; STRIDE]].concat(), bounds: std::iter::once(0).chain(ends).collect() })
+        Ok(Strings { bytes: text.to_vec(), bounds: std::iter::once(0).chain(ends).collect() })
     }
 
     /// Gathers the `count` values that `append` makes.
     pub fn collect(
         count: usize,
-        budget: &MemoryLimit,
+        memory: &MemoryLimit,
         mut append: impl FnMut(usize, &mut Vec<u8>),
     ) -> Result<Self, Corrupt> {
-        budget.spend(count, size_of::<u32>())?;
-        let (mut bytes, mut bounds) = (Vec::with_capacity(8 * STRIDE), Vec::with_capacity(count + 1));
+        memory.spend(count, size_of::<u32>())?;
+        let (mut bytes, mut bounds) = (Vec::new(), Vec::with_capacity(count + 1));
         bounds.push(0);
         for index in 0..count {
             let start = bytes.len();
             append(index, &mut bytes);
-            budget.spend(bytes.len() - start, 1)?;
+            memory.spend(bytes.len() - start, 1)?;
             bounds.push(bytes.len() as u32);
         }
-        bytes.extend_from_slice(&[0; STRIDE]);
         bytes.shrink_to_fit();
         Ok(Strings { bytes, bounds })
     }
@@ -61,20 +57,11 @@ impl Strings {
         self.bounds.len() - 1
     }
 
-    #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    #[inline(always)]
     pub fn append(&self, index: usize, out: &mut Vec<u8>) {
-        let (end, start) = (self.bounds[index + 1] as usize, self.bounds[index] as usize);
-        if end - start <= STRIDE {
-            let len = out.len() + (end - start);
-            out.extend_from_slice(&self.bytes[start..start + STRIDE]);
-            out.truncate(len);
-        } else {
-            out.extend_from_slice(&self.bytes[start..end]);
-        }
+        out.extend_from_slice(self.get(index));
     }
 }

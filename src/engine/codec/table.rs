@@ -16,7 +16,7 @@ use super::choose::Encoder;
 use super::column::{Column, code};
 use super::dictionary::Dictionary;
 use super::numbers::{self, Grouping, KEY_COLUMNS, NO_KEYS};
-use super::stream::{Input, Output};
+use super::part::{Input, Output};
 use super::strings::Strings;
 use super::{MAX_COLUMN_BYTES, decimal};
 use crate::engine::wire::{Corrupt, put_number};
@@ -28,19 +28,19 @@ const RARE: usize = 4;
 const KEYS_TRIED: usize = 3;
 
 /// Text, and a number that tells apart its uses.
-type Name<'a> = (&'a [u8], u32);
+type LabelName<'a> = (&'a [u8], u32);
 
 struct Label<'a> {
-    name: Name<'a>,
+    name: LabelName<'a>,
     uses: usize,
     /// The label that followed last time, and most likely will again.
     next: usize,
 }
 
 #[derive(Default)]
-pub struct Builder<'a> {
+pub struct TableBuilder<'a> {
     labels: Vec<Label<'a>>,
-    known: HashMap<Name<'a>, usize, RandomState>,
+    known: HashMap<LabelName<'a>, usize, RandomState>,
     cells: Vec<u32>,
     values: Vec<&'a [u8]>,
     row_ends: Vec<usize>,
@@ -49,9 +49,8 @@ pub struct Builder<'a> {
 /// Marks the name of a label without a value.
 const BARE: u32 = u32::MAX;
 
-impl<'a> Builder<'a> {
+impl<'a> TableBuilder<'a> {
     /// Adds a cell. Equal labels with another `context` get another column.
-    #[inline]
     pub fn cell(&mut self, label: &'a [u8], context: u32, value: &'a [u8]) -> u32 {
         let (name, last) = ((label, context), self.cells.last().map(|&last| last as usize));
         let guess = last.map(|last| self.labels[last].next).filter(|&next| self.labels[next].name == name);
@@ -170,7 +169,6 @@ pub struct Cell {
 }
 
 impl Cell {
-    #[inline]
     fn new((label, column): (u32, u32), index: Option<&u32>, row: usize) -> Cell {
         Cell {
             label: label as usize,
@@ -199,7 +197,7 @@ impl Table {
         let label_count = input.count(MAX_COLUMN_BYTES)?;
         let labels = Column::read_strings(input, label_count, depth)?;
         let columns = input.count(MAX_COLUMNS)?;
-        input.budget.spend(columns + 32, size_of::<u64>())?;
+        input.memory.spend(columns + 32, size_of::<u64>())?;
         let homes = numbers::read_below(input, label_count, NO_KEYS, columns + 1)?;
         let shape_count = input.count(rows)?;
         let mut shape_bounds = vec![0];
@@ -222,12 +220,12 @@ impl Table {
             self.cells.iter().for_each(|&(_, column)| self.counts[column as usize] += rows);
             if self.counts.iter().all(|&count| count <= rows) {
                 // Nothing is allocated, but formatting takes time for each cell.
-                return input.budget.spend(rows, self.cells.len());
+                return input.memory.spend(rows, self.cells.len());
             }
             self.counts.fill(0);
         }
         let total = (0..rows).map(|row| self.shape(self.shape_of(row)).len()).sum();
-        input.budget.spend(total + 2 * rows, size_of::<u32>())?;
+        input.memory.spend(total + 2 * rows, size_of::<u32>())?;
         let (mut counts, mut indexes) = (std::mem::take(&mut self.counts), Vec::with_capacity(total));
         let starts = (0..rows).map(|row| {
             let start = indexes.len() as u64;
@@ -245,13 +243,11 @@ impl Table {
         self.shape_bounds.len() - 1
     }
 
-    #[inline]
     pub fn shape_of(&self, row: usize) -> usize {
         code(&self.shapes, row)
     }
 
     /// The label and column of each of a shape's cells.
-    #[inline]
     pub fn shape(&self, shape: usize) -> &[(u32, u32)] {
         &self.cells[self.shape_bounds[shape]..self.shape_bounds[shape + 1]]
     }
@@ -268,7 +264,7 @@ impl Table {
         cells.map(move |(at, &cell)| Cell::new(cell, indexes.get(at), row))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, row: usize, at: usize) -> Cell {
         Cell::new(self.shape(self.shape_of(row))[at], self.indexes.get(code(&self.row_starts, row) + at), row)
     }

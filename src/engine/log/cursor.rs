@@ -13,7 +13,7 @@ pub struct Cursor<'a> {
     pub(super) block: usize,
     pub(super) index: usize,
     view: Option<View<'a>>,
-    scratch: EntryBuffer,
+    buffer: EntryBuffer,
     is_retreating: bool,
     /// The size of the compressed blocks entered since [`Cursor::charge`], whether or not the cache had them.
     decoded_bytes: u64,
@@ -22,14 +22,13 @@ pub struct Cursor<'a> {
 const PLACED: &str = "the cursor is on an entry";
 
 impl<'a> Cursor<'a> {
-    #[inline]
     pub(super) fn new(log: &'a Log) -> Self {
         Cursor {
             log,
             block: 0,
             index: 0,
             view: None,
-            scratch: EntryBuffer::default(),
+            buffer: EntryBuffer::default(),
             is_retreating: false,
             decoded_bytes: 0,
         }
@@ -58,7 +57,6 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves to the entry `id`, if it exists. Ascending neighbours are found without a search.
-    #[inline]
     pub fn find(&mut self, id: Id) -> bool {
         work::count(1, 0);
         if let Some(view) = &self.view {
@@ -91,19 +89,20 @@ impl<'a> Cursor<'a> {
         self.back_from(self.index)
     }
 
-    #[inline]
+    // This, `enter` and `forward_from` run for each entry read, and a call to one costs 20 to 40 instructions.
+    #[inline(always)]
     pub fn fields(&mut self) -> Fields<'_> {
         let view = self.view.as_ref().expect(PLACED);
         // Whoever reads a whole block passes its middle once, and few others do.
         if !matches!(view, View::Rows(_)) && self.index == usize::from(self.log.blocks[self.block].len / 2) {
             self.read_ahead();
         }
-        view.fields(self.index, &mut self.scratch)
+        view.fields(self.index, &mut self.buffer)
     }
 
     fn read_ahead(&self) {
         let (earlier, later) =
-            (self.log.blocks.range(..self.block).rev(), self.log.blocks.range(self.block + 1..));
+            (self.log.blocks.range(0..self.block).rev(), self.log.blocks_from(self.block + 1));
         if self.is_retreating {
             later.take(1).for_each(|behind| cache::read_ahead(behind, earlier.clone()));
         } else {
@@ -112,13 +111,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Bytes of the entry's names and values.
-    #[inline]
     pub fn size(&mut self) -> u64 {
         self.fields().size()
     }
 
     /// Spends one item, and what the cursor has decoded since the last call.
-    #[inline]
     pub fn charge(&mut self, budget: &mut Budget) {
         budget.spend(1, std::mem::take(&mut self.decoded_bytes));
     }
@@ -131,14 +128,12 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn enter(&mut self, block: usize) -> &View<'a> {
-        if block != self.block {
-            (self.block, self.index, self.view) = (block, 0, None);
+        if block != self.block || self.view.is_none() {
+            let entered = &self.log.blocks[block];
+            self.decoded_bytes += entered.packed().map_or(0, |_| entered.row_bytes.into());
+            (self.block, self.index, self.view) = (block, 0, Some(entered.view()));
         }
-        self.view.get_or_insert_with(|| {
-            let block = &self.log.blocks[block];
-            self.decoded_bytes += block.packed().map_or(0, |_| block.row_bytes.into());
-            block.view()
-        })
+        self.view.as_ref().expect(PLACED)
     }
 
     #[inline(always)]

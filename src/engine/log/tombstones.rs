@@ -1,5 +1,7 @@
 //! Which of a block's entries are deleted.
 
+use std::ops::Range;
+
 /// One bit per entry, set once it is deleted. Entries past the last word are live.
 #[derive(Clone, Debug, Default)]
 pub struct Tombstones(Box<[u64]>);
@@ -13,13 +15,11 @@ impl Tombstones {
         &self.0
     }
 
-    #[inline]
     pub fn is_dead(&self, index: usize) -> bool {
         self.0.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
 
     /// Marks an entry of a block that holds `len`.
-    #[inline]
     pub fn set(&mut self, index: usize, len: usize) {
         self.cover(index, len);
         self.0[index / 64] |= 1 << (index % 64);
@@ -32,7 +32,6 @@ impl Tombstones {
         self.0[end / 64] |= (1 << (end % 64)) - 1;
     }
 
-    #[inline]
     fn cover(&mut self, index: usize, len: usize) {
         if index / 64 >= self.0.len() {
             let mut words = std::mem::take(&mut self.0).into_vec();
@@ -53,7 +52,6 @@ impl Tombstones {
     }
 
     /// The first live index at or after `from`, which may lie past the block's end.
-    #[inline]
     pub fn next_live(&self, mut from: usize) -> usize {
         while let Some(word) = self.0.get(from / 64) {
             let live = !word >> (from % 64);
@@ -76,8 +74,15 @@ impl Tombstones {
         end - (whole + part) as usize
     }
 
-    pub fn live(&self, len: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(self.next_live(0)), |index| Some(self.next_live(index + 1)))
-            .take_while(move |&index| index < len)
+    pub fn live(&self, indexes: Range<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(self.next_live(indexes.start)), |index| Some(self.next_live(index + 1)))
+            .take_while(move |&index| index < indexes.end)
+    }
+
+    /// Sets each flag at `indexes` to whether its entry is live.
+    pub fn flag_live(&self, indexes: Range<usize>, flags: &mut [bool]) {
+        flags[indexes.clone()].fill(true);
+        (indexes.start..indexes.end.min(64 * self.0.len()))
+            .for_each(|index| flags[index] = !self.is_dead(index));
     }
 }

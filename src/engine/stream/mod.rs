@@ -13,7 +13,7 @@ pub use crate::engine::entry::marks::Marks;
 use crate::engine::group::Group;
 use crate::engine::group::set::Groups;
 pub use crate::engine::group::set::Span;
-use crate::engine::log::Log;
+use crate::engine::log::{Layout, Log};
 use crate::engine::stream::dedup::Dedup;
 use crate::engine::stream::retention::{Retention, Settings};
 use crate::engine::stream::schedule::Schedule;
@@ -36,8 +36,8 @@ impl Stream {
     }
 
     /// For compression and defragmentation, which change nothing logical.
-    pub fn log_layout(&mut self) -> &mut Log {
-        &mut self.log
+    pub fn log_layout(&mut self) -> Layout<'_> {
+        Layout::of(&mut self.log)
     }
 
     pub fn marks(&self) -> &Marks {
@@ -113,6 +113,7 @@ impl Stream {
 
     /// Checks every derived count and index against the logical state. It looks at everything, so it is for tests.
     pub fn check(&self) -> Result<(), Corrupt> {
+        self.log.check()?;
         ensure(!self.log.goes_past(self.marks.last_id), "an entry is above the last ID")?;
         self.groups.check(&self.log, self.marks.last_id)?;
         ensure(self.is_sweep_true(), "the sweep has missed a finished entry")?;

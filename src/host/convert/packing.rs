@@ -6,7 +6,7 @@
 use std::cell::OnceCell;
 
 use crate::engine::codec::Packer;
-use crate::engine::log::{Job, Log, Rewritten, Urgency};
+use crate::engine::log::{Job, Layout, Rewritten, Urgency};
 use crate::host::global::Global;
 use crate::host::worker::Worker;
 use crate::host::{compressor, settings};
@@ -30,7 +30,7 @@ pub struct Packing {
 
 impl Packing {
     /// Hands over the blocks sealed since the last call.
-    pub fn keep_up(&mut self, log: &mut Log) {
+    pub fn keep_up(&mut self, mut log: Layout) {
         if log.block_count() > 1
             && let Some(importer) = importer()
         {
@@ -43,7 +43,7 @@ impl Packing {
     }
 
     /// Leaves the whole log compressed.
-    pub fn finish(mut self, log: &mut Log) {
+    pub fn finish(mut self, mut log: Layout) {
         self.collect(0, |result| log.install(result));
         let mut packer = None::<Packer>;
         // A tail is sealed once two visits have seen it unchanged.
