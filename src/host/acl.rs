@@ -10,7 +10,7 @@ use crate::command::{Error, Origin, Outcome};
 
 /// Checks that the context's user may run a command as things stand now.
 pub fn check(context: Context, argv: &[Str]) -> Outcome {
-    if user_of_connection(context).is_some_and(|user| permits(user.borrow(), argv) == Some(true))
+    if user_of_connection(context).is_some_and(|user| permits(context, user.borrow(), argv) == Some(true))
         || flavour::get().origin(context) == Origin::Replication
     {
         Ok(())
@@ -25,12 +25,14 @@ pub fn check_words(context: Context, words: &[&[u8]]) -> Outcome {
     api::with_strings(words, |argv| check(context, argv))
 }
 
-/// As [`check_words`], but a connection's own refusal stays out of `ACL LOG`.
-pub fn allows(context: Context, words: &[&[u8]]) -> bool {
-    api::with_strings(words, |argv| {
-        let verdict = user_of_connection(context).and_then(|user| permits(user.borrow(), argv));
-        verdict.unwrap_or_else(|| check(context, argv).is_ok())
-    })
+/// As [`check`], but a connection's own refusal stays out of `ACL LOG`.
+pub fn allows(context: Context, argv: &[Str]) -> bool {
+    let verdict = user_of_connection(context).and_then(|user| permits(context, user.borrow(), argv));
+    verdict.unwrap_or_else(|| check(context, argv).is_ok())
+}
+
+pub fn allows_words(context: Context, words: &[&[u8]]) -> bool {
+    api::with_strings(words, |argv| allows(context, argv))
 }
 
 /// What the server's own check of a call leaves out.
@@ -50,14 +52,17 @@ pub fn user_of_connection(context: Context) -> Option<OwnedStr> {
 
 /// Nothing, for a user that another module made: it has no entry to look up.
 #[inline]
-pub fn permits(user: Str, argv: &[Str]) -> Option<bool> {
+pub fn permits(context: Context, user: Str, argv: &[Str]) -> Option<bool> {
     // SAFETY: the user is ours to free, and the arguments are only read.
     unsafe {
         let user = NonNull::new(api!(RedisModule_GetModuleUserFromUserName)(user.raw()))?;
-        let check = api!(RedisModule_ACLCheckCommandPermissions);
-        let is_allowed = check(user.as_ptr(), argv.as_ptr().cast_mut().cast(), argv.len() as c_int) == OK;
+        let (words, count) = (argv.as_ptr().cast_mut(), argv.len() as c_int);
+        let status = match flavour::get().check_in_database {
+            Some(check) => check(user.as_ptr().cast(), words.cast(), count, context.db(), &mut 0),
+            None => api!(RedisModule_ACLCheckCommandPermissions)(user.as_ptr(), words.cast(), count),
+        };
         api!(RedisModule_FreeModuleUser)(user.as_ptr());
-        Some(is_allowed)
+        Some(status == OK)
     }
 }
 
@@ -78,7 +83,7 @@ fn check_current_user(context: Context, argv: &[Str]) -> Outcome {
     }
     // SAFETY: the context's client has a user, and the name is ours to free.
     let user = unsafe { OwnedStr::from_raw(api!(RedisModule_GetCurrentUserName)(context.raw())) };
-    match user.and_then(|user| permits(user.borrow(), argv)) {
+    match user.and_then(|user| permits(context, user.borrow(), argv)) {
         Some(false) => Err(Error::quoting(
             "NOPERM this user has no permissions to run the '{}' command or to access one of its keys",
             &[&argv[0].bytes().to_ascii_lowercase()],

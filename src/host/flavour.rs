@@ -1,9 +1,12 @@
 //! What kind of server this is, learnt from the functions and commands it has and never from its version.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
 use std::sync::OnceLock;
 
-use self::vendor::{XS_VALKEY_ATOMIC_SLOT_MIGRATION, XS_VALKEY_MUST_OBEY_CLIENT, XsMustObeyClient};
+use self::vendor::{
+    XS_VALKEY_ACL_CHECK_PERMISSIONS, XS_VALKEY_ATOMIC_SLOT_MIGRATION, XS_VALKEY_MUST_OBEY_CLIENT,
+    XsAclCheckPermissions, XsMustObeyClient,
+};
 use super::api::{self, Context, errno, raw};
 use super::role::{self, Role};
 use crate::command::{Dialect, Origin};
@@ -18,6 +21,7 @@ const AOF_CLIENT: u64 = u64::MAX;
 pub struct Flavour {
     pub dialect: Dialect,
     pub is_cluster: bool,
+    pub check_in_database: XsAclCheckPermissions,
     must_obey_client: XsMustObeyClient,
 }
 
@@ -27,19 +31,26 @@ pub fn get() -> &'static Flavour {
     FLAVOUR.get().expect("the flavour is detected while loading")
 }
 
+/// # Safety
+/// `F` is the type of the function with this name.
+unsafe fn find<F>(name: &CStr) -> Option<F> {
+    let mut function: Option<F> = None;
+    // SAFETY: the server writes the function's address, or nothing.
+    unsafe { api!(RedisModule_GetApi)(name.as_ptr(), (&raw mut function).cast()) };
+    function
+}
+
 pub fn detect(context: Context) -> &'static Flavour {
-    let mut must_obey_client: XsMustObeyClient = None;
-    // SAFETY: the server writes a function's address, of the declared type, or nothing.
-    unsafe {
-        api!(RedisModule_GetApi)(XS_VALKEY_MUST_OBEY_CLIENT.as_ptr(), (&raw mut must_obey_client).cast())
-    };
+    // SAFETY: the header declares each name beside its type.
+    let (must_obey_client, check_in_database) =
+        unsafe { (find(XS_VALKEY_MUST_OBEY_CLIENT), find(XS_VALKEY_ACL_CHECK_PERMISSIONS)) };
     let dialect = Dialect {
         has_active_time: can_block_on_missing_keys(),
         has_idmp: has_command(context, &[b"xcfgset"]),
         has_nack: has_command(context, &[b"xnack"]),
     };
     let is_cluster = context.is(raw::REDISMODULE_CTX_FLAGS_CLUSTER);
-    FLAVOUR.get_or_init(|| Flavour { dialect, is_cluster, must_obey_client })
+    FLAVOUR.get_or_init(|| Flavour { dialect, is_cluster, check_in_database, must_obey_client })
 }
 
 /// True from Redis 7.2 on, which also brought consumers' active times.

@@ -17,6 +17,9 @@ type Spec = raw::RedisModuleCommandKeySpec;
 /// whether one and the same ACL selector allows both the command and the write.
 const WRITTEN_KEY: &CStr = c"XS-WRITTEN-KEY";
 
+/// ACLs and `COMMAND GETKEYS` pass over such a spec.
+const NOT_CHECKED: u32 = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_NOT_KEY;
+
 // SAFETY: every member of a spec is a number or a pointer, and all zeros is the empty spec.
 const EMPTY: Spec = unsafe { std::mem::zeroed() };
 
@@ -59,6 +62,15 @@ fn streams(start: c_int) -> Spec {
     spec
 }
 
+/// `CLIENT TRACKING` goes only by specs with fixed positions. This one covers every place that a read's key can have.
+fn tracked_words() -> Spec {
+    let mut spec = at(2, NOT_CHECKED);
+    spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+    spec.fk.range.lastkey = -2;
+    spec.fk.range.keystep = 1;
+    spec
+}
+
 /// Ends with an empty spec.
 pub fn of(keys: Keys) -> Vec<Spec> {
     let mut specs = match keys {
@@ -69,7 +81,9 @@ pub fn of(keys: Keys) -> Vec<Spec> {
         Keys::Streams { is_group: true } => vec![streams(-3), after(WRITTEN_KEY, 7, KeyUse::Update)],
     };
     if matches!(keys, Keys::Streams { .. }) && flavour::get().is_cluster {
-        specs.push(at(route_hint::KEY, raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_NOT_KEY));
+        specs.push(at(route_hint::KEY, NOT_CHECKED));
+    } else if matches!(keys, Keys::Streams { is_group: false }) {
+        specs.push(tracked_words());
     }
     specs.push(EMPTY);
     specs
@@ -82,7 +96,7 @@ pub fn passes_for_streams(word: &[u8]) -> bool {
 }
 
 /// Checks the uses of keys that the specs leave out: the write by a conversion in place or by a read that acknowledges,
-/// and the keys of a read that has one named `streams`. It asks about calls in which the specs do see them.
+/// and the keys of a read that has a key or an ID named `streams`. It asks about calls in which the specs do see them.
 #[inline]
 pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let may_be_understated = match command.keys {
@@ -99,7 +113,8 @@ pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Out
 #[inline(never)]
 fn check_understated(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let (name, keys) = (command.name.as_bytes(), command.keys_in(words));
-    let misleads = keys.iter().any(|key| passes_for_streams(words[key.0]));
+    let misleads =
+        keys.first().is_some_and(|first| words[first.0..].iter().any(|word| passes_for_streams(word)));
     keys.iter().try_for_each(|&(position, key_use)| {
         let key = words[position];
         match (command.keys, key_use) {

@@ -1,54 +1,82 @@
 //! Keeps the module from giving a power to a user whose rules were written without it in mind. A user who has our
 //! commands by name is exempt.
 
-use super::api::Context;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+
+use super::api::{Context, OwnedStr, Str};
+use super::global::Global;
 use super::{acl, flavour, probe};
 use crate::command::Outcome;
 use crate::command::table::{self, Access, COMMANDS, Command, KeyUse, Keys};
 
-/// Fails unless the user may run on `key` the server's own command of the same name or, if there is none, one with the
-/// same kind of power.
-fn check_native(context: Context, command: &Command, key: &[u8]) -> Outcome {
+/// The words of a native call, with none where its key goes.
+type Template = Rc<[Option<OwnedStr>]>;
+
+/// By the name of our command. Redis 7.0 needs one for every call.
+static NATIVE_LIKES: Global<RefCell<BTreeMap<&str, Option<Template>>>> =
+    Global::new(RefCell::new(BTreeMap::new()));
+
+/// The server's own command of the same name or, if there is none, one with the same kind of power.
+fn find_native_like(context: Context, command: &Command) -> Option<Template> {
+    const KEY: &[u8] = b"<key>";
+    let template =
+        |words: &[&[u8]]| words.iter().map(|&word| (word != KEY).then(|| OwnedStr::new(word))).collect();
     let alike: &[u8] = match (command.access, command.keys) {
         (Access::Restore, _) if flavour::has_command(context, &[b"restore"]) => {
-            return acl::check_words(context, &[b"restore", key, b"0", b""]);
+            return Some(template(&[b"restore", KEY, b"0", b""]));
         }
-        (Access::Help, _) => return Ok(()),
+        (Access::Help, _) => return None,
         (Access::Read, Keys::At([(_, KeyUse::Measure)])) => b"xs.len",
         (Access::Read, _) => b"xs.range",
         (Access::Write, _) => b"xs.trim",
         (Access::Grow | Access::Restore, _) => b"xs.add",
     };
-    for command in std::iter::once(command).chain(table::find(&[alike])) {
-        let (name, mut words) = (command.native_name(), command.sample(key));
+    std::iter::once(command).chain(table::find(&[alike])).find_map(|command| {
+        let (name, mut words) = (command.native_name(), command.sample(KEY));
         words[0] = name.as_bytes();
-        if flavour::has_command(context, &words[..1 + usize::from(command.container().is_some())]) {
-            return acl::check_words(context, &words);
-        }
+        let names = &words[..1 + usize::from(command.container().is_some())];
+        flavour::has_command(context, names).then(|| template(&words))
+    })
+}
+
+/// Fails if the user has our commands wholesale, but may not run this one's native like on `key`.
+fn check_native(context: Context, command: &Command, key: &[u8]) -> Outcome {
+    let find = || find_native_like(context, command);
+    let Some(like) = NATIVE_LIKES.borrow_mut().entry(command.name).or_insert_with(find).clone() else {
+        return Ok(());
+    };
+    let key = OwnedStr::new(key);
+    let argv: SmallVec<[Str; 8]> = like.iter().map(|word| word.as_ref().unwrap_or(&key).borrow()).collect();
+    if acl::allows(context, &argv) || !probe::is_granted_wholesale(context) {
+        return Ok(());
     }
-    Ok(())
+    acl::check(context, &argv)
 }
 
 /// On Redis 7.0 `+@all` grants our commands, and no category takes them away again. The native commands' categories
 /// stand in.
 pub fn check_categories(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     // Of two keys, the last is the one that is written.
-    match command.keys_in(words).last() {
-        Some(key) if probe::is_granted_wholesale(context) => check_native(context, command, words[key.0]),
-        _ => Ok(()),
-    }
+    command.keys_in(words).last().map_or(Ok(()), |key| check_native(context, command, words[key.0]))
 }
 
 /// An import brings a native stream within reach of our commands, so the user must be able to do natively all that they
-/// then could. A copy only reveals the entries.
-pub fn check_import(context: Context, key: &[u8], is_in_place: bool) -> Outcome {
+/// then could. Through a copy they can only read it.
+pub fn check_import(context: Context, source: &[u8], destination: &[u8]) -> Outcome {
     if !probe::is_granted_wholesale(context) {
         return Ok(());
     }
-    let is_gained = |command: &&Command| match command.keys {
-        _ if !is_in_place => command.name == "xs.range",
-        Keys::Converted | Keys::At([]) => false,
-        _ => command.access != Access::Restore && acl::allows(context, &command.sample(key)),
+    let is_gained = |command: &&Command| match (command.access, command.keys) {
+        _ if command.name == "xs.range" && source != destination => true,
+        (Access::Restore, _) | (_, Keys::Converted | Keys::At([])) => false,
+        _ => {
+            (source == destination || !command.writes())
+                && acl::allows_words(context, &command.sample(destination))
+        }
     };
-    COMMANDS.iter().filter(is_gained).try_for_each(|command| check_native(context, command, key))
+    COMMANDS.iter().filter(is_gained).try_for_each(|command| check_native(context, command, source))
 }

@@ -57,5 +57,5 @@ pub fn is_out_of_memory(context: Context) -> bool {
 
 /// Whether the context's user came by our commands through `+@all` or a category, and not by their names.
 pub fn is_granted_wholesale(context: Context) -> bool {
-    acl::allows(context, &[NAME.to_bytes()])
+    acl::allows_words(context, &[NAME.to_bytes()])
 }

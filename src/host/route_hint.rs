@@ -21,9 +21,16 @@ const MARK: &[u8] = b"ROUTE ";
 /// The position by which the server routes a read.
 pub const KEY: usize = 2;
 
-/// What takes the places from [`KEY`] on, unless the read needs no hint or does not parse.
+/// What takes the places from [`KEY`] on, unless the read needs no hint or has one.
 fn fillers<'a>(words: &[&'a [u8]], is_group: bool) -> Option<SmallVec<[&'a [u8]; 1]>> {
-    let keys = read::keys(words, is_group).map(|(keys, _)| keys).filter(|keys| keys.start != KEY)?;
+    // A read that does not parse still goes to its key's node, to get its error there.
+    let guess = || {
+        let keyword = words.iter().position(|word| key_specs::passes_for_streams(word))?;
+        (keyword >= KEY && keyword + 2 < words.len() && !words[1].starts_with(MARK))
+            .then(|| keyword + 1..keyword + 2)
+    };
+    let keys =
+        read::keys(words, is_group).map(|(keys, _)| keys).or_else(guess).filter(|keys| keys.start != KEY)?;
     let first = words[keys.start];
     if !words[keys].iter().any(|key| key_specs::passes_for_streams(key)) {
         return Some(smallvec![first]);
@@ -36,7 +43,7 @@ fn fillers<'a>(words: &[&'a [u8]], is_group: bool) -> Option<SmallVec<[&'a [u8];
     Some(fillers)
 }
 
-/// For the filter. A read that has its hint no longer parses, so a second pass, after a pause, leaves it alone.
+/// For the filter. A second pass, after a pause, leaves a read alone.
 #[inline]
 pub fn add(command: &mut Incoming) {
     let name = command.word(0);

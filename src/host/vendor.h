@@ -6,3 +6,7 @@
 /* Whether the calling client is a primary, a slot import or the AOF loader. Only Valkey exports it. */
 #define XS_VALKEY_MUST_OBEY_CLIENT "ValkeyModule_MustObeyClient"
 typedef int (*XsMustObeyClient)(void *context);
+
+/* Checks a command for a user in a database, from Valkey 9.1 on. The older call refuses every user with a `db=` rule. */
+#define XS_VALKEY_ACL_CHECK_PERMISSIONS "ValkeyModule_ACLCheckPermissions"
+typedef int (*XsAclCheckPermissions)(void *user, void **argv, int argc, int db, int *reason);

@@ -179,3 +179,13 @@ fn no_name_hides_a_key() {
         }
     }
 }
+
+#[test]
+fn no_id_hides_a_key() {
+    let (server, _admin) = with_group("");
+    let mut user = log_in(&server, "+@all ~mine");
+    for (group, key) in [("g", "s"), ("other", "s"), ("g", "missing")] {
+        let read = format!("XS.READGROUP GROUP {group} c STREAMS {key} mine mine streams mine >");
+        user.check(read, "-NOPERM ...");
+    }
+}

@@ -228,3 +228,14 @@ fn a_read_that_waits_out_a_pause_is_routed_once() {
     client.ok("CLIENT UNPAUSE");
     reader.read().is(&delivery(1));
 }
+
+#[test]
+fn a_malformed_read_gets_its_error_from_its_keys_node() {
+    let cluster = Cluster::start(2, "");
+    let change = Move::plan(&cluster);
+    for count in ["a", "b", "c", "d"] {
+        let read = format!("XS.READ COUNT {count} STREAMS s 0");
+        cluster.nodes[change.from].client().check(&read, "-ERR value is not an integer ...");
+        cluster.nodes[change.to].client().check(&read, &change.redirection("MOVED", change.from));
+    }
+}

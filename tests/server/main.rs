@@ -40,4 +40,5 @@ mod reply_caps;
 mod retention;
 mod schedules;
 mod timer;
+mod tracking;
 mod write_refusals;

@@ -17,6 +17,11 @@ fn a_user_who_cannot_change_a_native_stream_cannot_import_it() {
         admin.check("XLEN s", ":1");
     }
     log_in(&server, "~* +@all -xrange").check("XS.IMPORT s TO copy", "-NOPERM ...");
+    log_in(&server, "~* +@all -xpending").check("XS.IMPORT s TO copy", "-NOPERM ...");
+    if host().is_valkey && host().version >= (9, 1) {
+        log_in(&server, "~* +@all -xtrim db=0").check("XS.IMPORT s", "-NOPERM ...");
+        log_in(&server, "~* +@all db=0").check("XS.IMPORT s TO other", ":1");
+    }
     log_in(&server, "~* +@all -xdel").check("XS.IMPORT s TO copy", ":1");
 }
 

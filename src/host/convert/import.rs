@@ -34,7 +34,7 @@ pub fn run(task: Task) -> Outcome<u64> {
         Err(_) if source.is_native_stream() => {}
         Err(wrong_type) => return Err(wrong_type),
     }
-    native_rights::check_import(task.context, task.source.bytes(), task.is_in_place)?;
+    native_rights::check_import(task.context, task.source.bytes(), task.destination.bytes())?;
     task.check_destination()?;
     ["UNLINK", "PEXPIREAT"].into_iter().try_for_each(|command| task.need(command))?;
     let (stream, expiry) = (Builder::new(task).build(&source)?, source.expiry());

@@ -32,7 +32,7 @@ pub fn check(context: Context, name: Str, argv: &[Str]) -> Outcome {
         USER.replace(acl::user_of_connection(context));
         CLIENT.set(client);
     }
-    let permits = |user: &OwnedStr| acl::permits(user.borrow(), &sent) == Some(true);
+    let permits = |user: &OwnedStr| acl::permits(context, user.borrow(), &sent) == Some(true);
     if CLIENT.get() == client && USER.borrow().as_ref().is_some_and(permits) {
         Ok(())
     } else {

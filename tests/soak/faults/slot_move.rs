@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::agreement::refusals;
 use super::link::Route;
 use super::rig::{Rig, slow_down_forks};
+use super::settings::can_resize_io_threads;
 use super::workload::KEPT;
 use crate::support::{Client, Reply, host, wait_until};
 use crate::unix_ms;
@@ -59,12 +60,20 @@ pub fn key_by_key(rig: &mut Rig, route: &Route, pause: Duration) {
     ends.finish(rig, route);
 }
 
+/// Valkey 9.1 can garble what it sends to the target from an I/O thread, with or without the module.
+fn keep_io_threads_busy(source: &mut Client, value: &str) {
+    if can_resize_io_threads() {
+        source.ok(["CONFIG", "SET", "io-threads-always-active", value]);
+    }
+}
+
 /// Some streams lose their TTL just after the snapshot. The target hears of that only when the TTL and a deadline
 /// have both passed, and must not expire them meanwhile.
 pub fn atomically(rig: &mut Rig, route: &Route) {
     let mut ends = Move::prepare(rig);
     let Move { source, target, slot, to } = &mut ends;
     slow_down_forks(source, SNAPSHOT_TIME);
+    keep_io_threads_busy(source, "no");
     let mortals: Vec<_> = (0..10).map(|number| format!("{{soak}}mortal:{number}")).collect();
     let ttl_ms = SNAPSHOT_TIME.as_millis() as u64 / 2;
     source.all_ok(mortals.iter().flat_map(|key| {
@@ -84,6 +93,7 @@ pub fn atomically(rig: &mut Rig, route: &Route) {
         mortals.iter().filter(|key| source.call(["PERSIST", key]).matches(":1")).collect();
     ends.finish(rig, route);
     ends.source.ok("CONFIG SET rdb-key-save-delay 0");
+    keep_io_threads_busy(&mut ends.source, "yes");
     for key in reprieved {
         ends.target.check(["EXISTS", key], ":1");
     }
