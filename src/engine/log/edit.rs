@@ -1,5 +1,7 @@
 //! Appending entries to a log and removing them.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::block::Block;
@@ -65,9 +67,12 @@ impl Log {
     /// Removes the `count` oldest entries, of which there must be that many. Decompresses nothing unless
     /// `measure` says that the caller will soon ask for [`Log::bytes`].
     pub fn remove_oldest(&mut self, mut count: u64, measure: bool) {
-        while let Some(block) = self.blocks.front().filter(|block| u64::from(block.live) <= count) {
-            count -= u64::from(block.live);
-            self.drop_block(0);
+        let mut whole = 0;
+        while let Some(block) = self.blocks.get(whole).filter(|block| u64::from(block.live) <= count) {
+            (count, whole) = (count - u64::from(block.live), whole + 1);
+        }
+        if whole > 0 {
+            self.drop_blocks(0..whole);
         }
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
         // Measuring one row costs less than remembering that it was not measured.
@@ -93,7 +98,7 @@ impl Log {
         let turned_sparse = !was_sparse && block.is_sparse() && block.sealed().is_some();
         self.recount(at, old, new);
         if new.entries == 0 {
-            self.drop_block(at);
+            self.drop_blocks(at..at + 1);
         } else if turned_sparse {
             self.derived().rewrites.note(last);
         }
@@ -124,14 +129,16 @@ impl Log {
         self.blocks.push_back(block);
     }
 
-    fn drop_block(&mut self, at: usize) {
-        self.recount(at, self.blocks[at].totals(), Totals::NONE);
-        if let Some(derived) = &mut self.derived {
-            derived.subtract_sealed(&self.blocks[at]);
-            derived.rewrites.forget(self.blocks[at].last);
-            derived.overcounted &= at != 0;
+    fn drop_blocks(&mut self, range: Range<usize>) {
+        for at in range.clone().rev() {
+            self.recount(at, self.blocks[at].totals(), Totals::NONE);
+            if let Some(derived) = &mut self.derived {
+                derived.subtract_sealed(&self.blocks[at]);
+                derived.rewrites.forget(self.blocks[at].last);
+                derived.overcounted &= at != 0;
+            }
         }
-        self.blocks.remove(at..at + 1);
+        self.blocks.remove(range);
         if self.blocks.is_empty() {
             self.derived = None;
         }
