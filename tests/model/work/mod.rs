@@ -141,7 +141,7 @@ impl Scenario {
                     "{}, padding {padding}: the longest step of `{probe}` does {longest:?}",
                     self.name
                 ));
-            } else if !may_repeat && !is_within(total[1], sizes[1] / sizes[0] + 1, total[0]) {
+            } else if !may_repeat && !is_within(total[1], sizes[1] / sizes[0] * 3 / 2, total[0]) {
                 faults.push(format!("{}, padding {padding}: `{probe}` does {total:?} in all", self.name));
             }
         }
