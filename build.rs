@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-const HEADER: &str = "src/host/vendor.h";
+const HEADER: &str = "src/host/sys/vendor.h";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed={HEADER}");

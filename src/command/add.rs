@@ -137,7 +137,7 @@ fn with_batch<'w, T>(
     if sent > Fields::MAX_BYTES {
         return Err(Error::TOO_LARGE);
     }
-    let lists = &mut *call.scratch.lists.borrow_mut();
+    let lists = &mut *call.buffers.lists.borrow_mut();
     lists.reserve(sent + call.args.len() + 16);
     let name_count = List::write(lists, names.copied());
     let values_at = lists.len();

@@ -13,7 +13,7 @@ use crate::engine::stream::Stream;
 
 /// Buffers that outlive a call, so that the common commands allocate nothing.
 #[derive(Default)]
-pub struct Scratch {
+pub struct CallBuffers {
     journal: RefCell<Journal>,
     pub(super) lists: RefCell<Vec<u8>>,
 }
@@ -36,7 +36,7 @@ pub struct Call<'a> {
     pub(super) args: &'a [&'a [u8]],
     pub(super) server: &'a dyn Server,
     pub(super) reply: &'a dyn Reply,
-    pub(super) scratch: &'a Scratch,
+    pub(super) buffers: &'a CallBuffers,
     /// The host takes it from a call that gave way, and puts it in the next.
     pub progress: RefCell<Progress>,
     is_verbatim: Cell<bool>,
@@ -47,9 +47,9 @@ impl<'a> Call<'a> {
         args: &'a [&'a [u8]],
         server: &'a dyn Server,
         reply: &'a dyn Reply,
-        scratch: &'a Scratch,
+        buffers: &'a CallBuffers,
     ) -> Self {
-        Call { args, server, reply, scratch, progress: RefCell::default(), is_verbatim: Cell::new(false) }
+        Call { args, server, reply, buffers, progress: RefCell::default(), is_verbatim: Cell::new(false) }
     }
 
     /// Looks at a key's stream, if it has one.
@@ -81,11 +81,11 @@ impl<'a> Call<'a> {
     pub(super) fn write<T>(&self, key: usize, plan: impl FnOnce(&mut Txn, bool) -> Outcome<T>) -> Outcome<T> {
         let (mut plan, mut outcome) = (Some(plan), None);
         self.server.write(key, &mut |stream, is_missing| {
-            let (now, journal) = (self.server.now(), &mut *self.scratch.journal.borrow_mut());
+            let (now, journal) = (self.server.now(), &mut *self.buffers.journal.borrow_mut());
             let has_caught_up = stream.deadline(now) <= now && self.take_step(key, stream, journal);
             let Journal { record, report } = journal;
-            let has_audience = self.server.has_audience();
-            let recorded = has_audience.then_some(&mut *record);
+            let needs_records = self.server.needs_records();
+            let recorded = needs_records.then_some(&mut *record);
             outcome =
                 plan.take().map(|plan| Txn::run(stream, now, recorded, report, |txn| plan(txn, is_missing)));
             if is_missing
@@ -97,8 +97,8 @@ impl<'a> Call<'a> {
             }
             let has_succeeded = matches!(outcome, Some(Ok(_)));
             report.has_changed &= !is_missing || has_succeeded;
-            // A server with no audience follows nobody either.
-            if has_succeeded && has_audience && !(report.has_changed && self.is_verbatim.get()) {
+            // A server that needs no records follows no primary either.
+            if has_succeeded && needs_records && !(report.has_changed && self.is_verbatim.get()) {
                 self.check_replay(key, report.has_changed);
             }
             let has_changed = self.publish(key, journal) || has_caught_up;
@@ -178,7 +178,7 @@ impl<'a> Call<'a> {
         let has_changed = std::mem::take(&mut report.has_changed);
         match &record[..] {
             _ if !has_changed => {}
-            [] => self.server.replicate(key, Replication::Unheard),
+            [] => self.server.replicate(key, Replication::Unrecorded),
             record if self.is_verbatim.get() => self.server.replicate(key, Replication::Verbatim(record)),
             record => self.server.replicate(key, Replication::Record(record)),
         }

@@ -14,6 +14,7 @@ mod error;
 mod group;
 mod help;
 mod info;
+pub(crate) mod payload;
 mod pending;
 mod policy;
 mod primary_forms;
@@ -28,7 +29,7 @@ mod stats;
 pub mod syntax;
 pub mod table;
 
-pub use self::call::{Call, Scratch};
+pub use self::call::{Call, CallBuffers};
 pub use self::convert::{Conversion, Direction};
 pub use self::error::{Error, Outcome};
 pub use self::primary_forms::needs_primary;

@@ -30,8 +30,8 @@ pub enum Replication<'a> {
     Record(&'a [u8]),
     /// The command as it was sent, which has the same outcome as this record. The server may send either.
     Verbatim(&'a [u8]),
-    /// Only that something changed, when [`Server::has_audience`] said no.
-    Unheard,
+    /// Only that something changed, when [`Server::needs_records`] said no.
+    Unrecorded,
 }
 
 /// What a blocked reader waits for on one key.
@@ -71,7 +71,7 @@ pub trait Server {
     /// Calls `change` once, unless the key holds another type.
     fn write(&self, key: usize, change: Writing) -> Outcome;
     /// Whether anything could read a record of the next write.
-    fn has_audience(&self) -> bool {
+    fn needs_records(&self) -> bool {
         true
     }
     /// Whether the running command, which a full server allows, must still not create a key.

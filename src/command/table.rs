@@ -18,7 +18,7 @@ pub struct Command {
     /// The number of words, or minus the least number.
     pub arity: i32,
     pub access: Access,
-    pub pace: Pace,
+    pub speed: Speed,
     pub keys: Keys,
     pub syntax: &'static str,
     pub summary: &'static str,
@@ -39,7 +39,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
+pub enum Speed {
     Fast,
     Slow,
     Blocking,
@@ -145,13 +145,13 @@ const fn name_lengths(name: &str) -> (usize, Option<usize>) {
 }
 
 macro_rules! commands {
-    ($($name:literal $arity:literal $access:ident $pace:ident $keys:tt => $run:expr, $syntax:expr, $summary:literal;)*) => {
+    ($($name:literal $arity:literal $access:ident $speed:ident $keys:tt => $run:expr, $syntax:expr, $summary:literal;)*) => {
         pub const COMMANDS: &[Command] = &[$(Command {
             name: $name,
             name_lengths: name_lengths($name),
             arity: $arity,
             access: Access::$access,
-            pace: Pace::$pace,
+            speed: Speed::$speed,
             keys: commands!(@keys $keys),
             syntax: $syntax,
             summary: $summary,

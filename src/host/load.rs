@@ -2,11 +2,15 @@
 
 use std::ffi::c_int;
 
-use super::api::{self, Context, ERR, OK, raw};
-use super::{
-    compressor, data_type, drop_in, events, flavour, functions, info, probe, read_ahead, register, role,
-    settings, timer,
-};
+use super::access::probe;
+use super::background::{events, tick};
+use super::blocking::client;
+use super::dispatch::{filter, register, rerun};
+use super::sys::api::{self, Context, ERR, OK, raw};
+use super::sys::{capabilities, functions, role, settings, timer};
+use super::threads::{compressor, read_ahead};
+use super::value::data_type;
+use super::{drop_in, info};
 
 const fn number(text: &str) -> c_int {
     match c_int::from_str_radix(text, 10) {
@@ -65,19 +69,29 @@ fn load(context: Context, argc: c_int) -> Result<(), String> {
     unsafe {
         api!(RedisModule_SetModuleOptions)(
             context.raw(),
-            options as c_int | flavour::detect(context).own_options(),
+            options as c_int | capabilities::detect(context).own_options(),
         )
     };
     role::refresh(context);
-    timer::register(context);
+    context.detach();
+    timer::register(tick::run);
+    client::register(rerun::run);
     step(data_type::register(context), "the type name xs-stream is taken")?;
     step(
         register::commands(context) && probe::register(context) && drop_in::register(context),
         "a command could not be registered; is its name taken?",
     )?;
-    step(settings::register(context), "a setting that starts with 'xs.' is wrong")?;
+    step(
+        settings::register(context, compressor::resume, follow_drop_in),
+        "a setting that starts with 'xs.' is wrong",
+    )?;
     step(info::register(context) && events::subscribe(context), "the server refused a callback")?;
-    drop_in::apply(context);
+    follow_drop_in(context);
     // Last, since a module that fails to load is unmapped.
-    step(compressor::start() && read_ahead::start(), "a background thread could not be started")
+    step(compressor::start(context) && read_ahead::start(), "a background thread could not be started")
+}
+
+fn follow_drop_in(context: Context) {
+    filter::update(context);
+    drop_in::apply(context);
 }

@@ -1,43 +1,29 @@
 //! Everything that touches the server, a clock or a thread. All of the crate's `unsafe` is here.
+//!
+//! Each module uses only those declared before it. Where a lower one must call a higher one, [`load`] hands it the function.
 #![deny(clippy::undocumented_unsafe_blocks)]
 
 #[macro_use]
-mod functions;
+mod sys;
 
-mod acl;
-mod agenda;
-mod allocator;
-mod answer;
-mod api;
-mod audience;
-mod blocking;
-mod compressor;
-mod convert;
-mod data_type;
-mod deadlines;
-mod defrag;
-mod dispatch;
-mod drop_in;
-mod ended_waits;
-mod events;
-mod filter;
-mod flavour;
-mod global;
-mod info;
-mod key;
-mod key_specs;
-mod load;
-mod native_rights;
-mod probe;
-mod read_ahead;
-mod register;
-mod reply;
-mod role;
-mod route_hint;
-mod routing;
-mod session;
-mod settings;
-mod timer;
+mod access;
+
 mod value;
-mod waiters;
-mod worker;
+
+mod threads;
+
+mod blocking;
+
+mod convert;
+
+mod session;
+
+mod drop_in;
+
+mod dispatch;
+
+mod background;
+
+mod info;
+
+mod load;

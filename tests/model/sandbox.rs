@@ -7,7 +7,9 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use xstreams::command::{self, Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Shape, table};
+use xstreams::command::{
+    self, Call, CallBuffers, Dialect, Error, Origin, Outcome, Replication, Shape, table,
+};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
 use xstreams::engine::record::snapshot::Loader;
@@ -38,7 +40,7 @@ pub struct Sandbox {
     streams: RefCell<BTreeMap<Bytes, Rc<RefCell<Stream>>>>,
     outbox: RefCell<Vec<Shipment>>,
     announced: RefCell<Vec<(Bytes, Events)>>,
-    scratch: Scratch,
+    scratch: CallBuffers,
 }
 
 /// A key's stream.
@@ -204,7 +206,7 @@ impl command::Server for Session<'_> {
 
     fn replicate(&self, key: usize, what: Replication) {
         let (record, verbatim) = match what {
-            Replication::Unheard => unreachable!("the sandbox always listens"),
+            Replication::Unrecorded => unreachable!("the sandbox always listens"),
             Replication::Record(record) => (record, None),
             Replication::Verbatim(record) => {
                 assert!(!self.has_sent_verbatim.replace(true), "a command was replicated twice");

@@ -4,7 +4,6 @@
 pub mod support;
 
 mod acl;
-mod audience;
 mod batches;
 mod blocking;
 mod blocking_keys;
@@ -34,6 +33,7 @@ mod native_rights;
 mod ordering;
 mod persistence;
 mod queries;
+mod recording;
 mod refusals;
 mod replication;
 mod reply_caps;
@@ -41,3 +41,4 @@ mod retention;
 mod schedules;
 mod timer;
 mod write_refusals;
+mod yielding;

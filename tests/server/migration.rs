@@ -22,7 +22,7 @@ impl Move<'_> {
         Move { cluster, slot: cluster.slot("s"), from, to: 1 - from }
     }
 
-    fn set_slot(&self, node: usize, state: &str, other: usize) {
+    pub fn set_slot(&self, node: usize, state: &str, other: usize) {
         let id = self.cluster.node_id(other);
         self.cluster.nodes[node].client().ok(format!("CLUSTER SETSLOT {} {state} {id}", self.slot));
     }
@@ -40,7 +40,7 @@ impl Move<'_> {
         }
     }
 
-    fn close(&self) {
+    pub fn close(&self) {
         self.set_slot(self.to, "NODE", self.to);
         self.set_slot(self.from, "NODE", self.to);
     }

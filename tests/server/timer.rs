@@ -4,7 +4,7 @@
 
 use crate::blocking::blocked;
 use crate::fixture::connected;
-use crate::support::{Client, host, wait_until};
+use crate::support::{Client, Command, Server, host, wait_until};
 
 const SCHEDULE: &str = "XS.SCHEDULE ADD s IN 30 a 1";
 
@@ -94,4 +94,63 @@ fn the_timer_does_not_count_as_use_of_a_key() {
     // Redis 7.0 counts every key that a module opens.
     let is_counted = stats.number("keyspace_hits") + stats.number("keyspace_misses") > 0;
     assert_eq!(is_counted, !host().has_7_2_api());
+}
+
+const FILLERS: i64 = 200_000;
+
+fn crowded() -> (Server, Client) {
+    let (server, mut client) = connected("");
+    client.ok(format!("DEBUG POPULATE {FILLERS}"));
+    (server, client)
+}
+
+fn keys_scanned(client: &mut Client) -> i64 {
+    client.info("xs").number("xs_keys_scanned")
+}
+
+/// Looks at no key, so that the timer gets no help.
+fn await_entries(client: &mut Client, count: i64) {
+    wait_until("the entries are appended", || client.info("xs").number("xs_entries") == count);
+}
+
+#[test]
+fn no_key_is_scanned_for_a_stream_that_keeps_its_name_or_is_seen_under_its_new_one() {
+    let (server, mut client) = crowded();
+    let (mut reader, _) = blocked(&server, "XS.READ BLOCK 0 STREAMS awaited 0");
+    for (count, event) in (1..).zip([
+        &["MOVE s 9"][..],
+        &["RENAME s read", "XS.LEN read"],
+        &["RENAME s written", "XS.GROUP CREATE written g $"],
+        &["RENAME s both", "XS.RANGE both - +", "MOVE both 5"],
+        &["RENAME s awaited"],
+        &["SWAPDB 0 3"],
+    ]) {
+        client.all_ok([&["MULTI", SCHEDULE], event, &["EXEC"]].concat());
+        await_entries(&mut client, count);
+        assert_eq!(keys_scanned(&mut client), 0, "after {event:?}");
+    }
+    reader.read().is("[[awaited [[...");
+}
+
+#[test]
+fn no_key_is_scanned_for_a_deadline_that_is_far_off() {
+    let (_server, mut client) = crowded();
+    client.all_ok(["XS.SCHEDULE ADD s IN 9000000 a 1", "RENAME s t"]);
+    let_it_become_overdue(&mut client);
+    assert_eq!(keys_scanned(&mut client), 0);
+}
+
+#[test]
+fn a_scan_holds_up_no_other_deadline_and_ends_once_its_stream_is_seen() {
+    let (server, mut client) = crowded();
+    // Database 0 is scanned first. The watcher waits for another stream's deadline, and then looks at the renamed one.
+    let (mut watcher, start) = (server.client(), ["SELECT 1", "XS.READ BLOCK 0 STREAMS other 0", "XS.LEN t"]);
+    let id = watcher.ok("CLIENT ID").int();
+    watcher.send_bytes(&start.map(|command| command.encode()).concat());
+    wait_until("the watcher is blocked", || client.sees_blocked(id));
+    client.all_ok(["SELECT 1", "MULTI", SCHEDULE, "RENAME s t", "XS.SCHEDULE ADD other IN 5 a 1", "EXEC"]);
+    await_entries(&mut client, 2);
+    let_it_become_overdue(&mut client);
+    let scanned = keys_scanned(&mut client);
+    assert!((1..FILLERS / 2).contains(&scanned), "{scanned} keys were scanned");
 }

@@ -1,8 +1,8 @@
 //! Keeps a conversion within the server's means: about a second of its time, and the memory it has left.
 
-use super::Task;
+use super::task::Task;
 use crate::command::{Error, Outcome};
-use crate::host::api::Context;
+use crate::host::sys::api::Context;
 
 const MOST_NANOSECONDS: u64 = 1_000_000_000;
 /// The allocator is not asked about less.
@@ -10,7 +10,7 @@ const LEAST_PROBED_BYTES: u64 = 1 << 20;
 
 /// Things to convert, or the nanoseconds that one of each takes. A count decides, so the clock has no say.
 #[derive(Clone, Copy, Default)]
-pub struct Work {
+pub struct Workload {
     pub entries: u64,
     pub fields: u64,
     pub bytes: u64,
@@ -19,7 +19,7 @@ pub struct Work {
 }
 
 pub struct Guard {
-    rates: Work,
+    rates: Workload,
     is_forced: bool,
     /// What is left below `maxmemory`.
     room: u64,
@@ -27,7 +27,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(task: Task, rates: Work) -> Guard {
+    pub fn new(task: Task, rates: Workload) -> Guard {
         let room = room_below_maxmemory(task.context).unwrap_or(u64::MAX);
         Guard { rates, is_forced: task.is_forced, room, probed: LEAST_PROBED_BYTES }
     }
@@ -36,8 +36,8 @@ impl Guard {
         Guard { room: u64::MAX, ..self }
     }
 
-    pub fn allow_work(&self, work: Work) -> Outcome {
-        let counts = |it: Work| [it.entries, it.fields, it.bytes, it.records];
+    pub fn allow_work(&self, work: Workload) -> Outcome {
+        let counts = |it: Workload| [it.entries, it.fields, it.bytes, it.records];
         let costs = counts(work).into_iter().zip(counts(self.rates)).map(|(n, rate)| n.saturating_mul(rate));
         if self.is_forced || costs.fold(0, u64::saturating_add) <= MOST_NANOSECONDS {
             return Ok(());

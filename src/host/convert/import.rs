@@ -2,10 +2,11 @@
 
 use std::ffi::CStr;
 
-use super::guard::{Guard, Work};
+use super::guard::{Guard, Workload};
 use super::native::Entries;
 use super::packing::Packing;
-use super::{Task, readers};
+use super::readers;
+use super::task::Task;
 use crate::command::{Error, Outcome};
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
@@ -17,13 +18,13 @@ use crate::engine::stream::dedup::DedupSettings;
 use crate::engine::stream::effect::{Effect, Totals};
 use crate::engine::stream::retention::Settings;
 use crate::engine::stream::{Marks, Span, Stream};
-use crate::host::answer::{Part, ask};
-use crate::host::api::{self, OK, OwnedStr, Str};
-use crate::host::key::{Key, Purpose};
-use crate::host::value::Value;
-use crate::host::{compressor, data_type, native_rights};
+use crate::host::access::native_rights;
+use crate::host::sys::api::{self, OK, OwnedStr, Str};
+use crate::host::sys::call::{ReplyPart, ask};
+use crate::host::value::key::{Key, Purpose};
+use crate::host::value::{Value, data_type};
 
-const RATES: Work = Work { entries: 200, fields: 100, bytes: 8, records: 1000 };
+const RATES: Workload = Workload { entries: 200, fields: 100, bytes: 8, records: 1000 };
 /// How many pending entries are asked for at once.
 const PAGE: usize = 1000;
 
@@ -82,9 +83,9 @@ fn store(task: Task, stream: Stream, expiry: Option<i64>) {
     key.set(value.clone());
     expiry.into_iter().for_each(|time| key.expire_at(time));
     drop(key);
-    value.enlist(api::command_time_ms(), || (task.context.db(), task.destination.bytes()));
-    if value.stream().log().has_raw_left() {
-        compressor::book_visit(&value);
+    value.enlist(task.context, api::command_time_ms(), || (task.context.db(), task.destination.bytes()));
+    if value.stream(task.context).log().has_raw_left() {
+        value.book_visit(task.context);
     }
     task.announce(c"ximport");
 }
@@ -108,11 +109,11 @@ impl<'a> Builder<'a> {
         // A count of 1 leaves out nearly all entries and pending entries, but no group or consumer.
         let key = self.task.source.bytes();
         let info = ask(self.task.context, c"XINFO", &[b"STREAM", key, b"FULL", b"COUNT", b"1"])?;
-        let info = Part::of(&info);
+        let info = ReplyPart::of(&info);
         self.check_tokens(info)?;
         let expected = self.estimate(info)?;
         self.guard.allow_work(expected)?;
-        self.add_entries(source, Work { records: expected.records, ..Work::default() })?;
+        self.add_entries(source, Workload { records: expected.records, ..Workload::default() })?;
         let marks = Marks {
             last_id: info.get("last-generated-id")?.id()?,
             max_deleted: info.get("max-deleted-entry-id")?.id()?,
@@ -128,8 +129,8 @@ impl<'a> Builder<'a> {
         Ok(self.stream)
     }
 
-    fn check_tokens(&self, info: Part) -> Outcome {
-        match info.find("iids-tracked").and_then(Part::known) {
+    fn check_tokens(&self, info: ReplyPart) -> Outcome {
+        match info.find("iids-tracked").and_then(ReplyPart::known) {
             Some(count @ 1..) if !self.task.is_forced => Err(format!(
                 "ERR an import would lose IDMP tokens ({count}), which the server does not reveal: wait for \
                  them to expire, or add FORCE"
@@ -140,9 +141,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Takes the first entry's number of fields for every entry's.
-    fn estimate(&self, info: Part) -> Outcome<Work> {
+    fn estimate(&self, info: ReplyPart) -> Outcome<Workload> {
         let entries = info.number("length")?;
-        let mut work = Work { entries, ..Work::default() };
+        let mut work = Workload { entries, ..Workload::default() };
         for entry in info.get("entries")?.items() {
             work.fields = entries.saturating_mul(entry.first::<2>()?[1].items().len() as u64 / 2);
         }
@@ -154,7 +155,7 @@ impl<'a> Builder<'a> {
         if !self.task.is_forced {
             let usage =
                 ask(self.task.context, c"MEMORY", &[b"USAGE", self.task.source.bytes(), b"SAMPLES", b"0"])?;
-            work.bytes = Part::of(&usage).known().unwrap_or(0);
+            work.bytes = ReplyPart::of(&usage).known().unwrap_or(0);
         }
         Ok(work)
     }
@@ -165,8 +166,9 @@ impl<'a> Builder<'a> {
     }
 
     /// Compressing as it goes keeps the memory and the replication traffic of an import small.
-    fn add_entries(&mut self, source: &Key, mut done: Work) -> Outcome {
-        let (mut entries, mut packing, mut blocks) = (Entries::new(source), Packing::default(), 0);
+    fn add_entries(&mut self, source: &Key, mut done: Workload) -> Outcome {
+        let (mut entries, mut packing, mut blocks) =
+            (Entries::new(source), Packing::new(self.task.context), 0);
         while let Some((first, fields)) = entries.read()? {
             self.apply(Effect::Append { first, batch: fields.into() })?;
             done.fields += fields.names.len() as u64;
@@ -185,14 +187,14 @@ impl<'a> Builder<'a> {
 
     /// Returns the ID up to which the group is taken to have delivered. A native stream does not record where a
     /// group began, only whether it has ever read.
-    fn add_group(&mut self, group: Part) -> Outcome<Id> {
+    fn add_group(&mut self, group: ReplyPart) -> Outcome<Id> {
         let (name, cursor) = (group.get("name")?.text()?, group.get("last-delivered-id")?.id()?);
         let entries_read = group.get("entries-read")?.known();
         self.apply(Effect::CreateGroup { name, cursor, entries_read })?;
         let mut has_read = entries_read.is_some();
         for consumer in group.get("consumers")?.items() {
             let seen_at = consumer.number("seen-time")?;
-            let active_at = consumer.find("active-time").map_or(Some(seen_at), Part::known);
+            let active_at = consumer.find("active-time").map_or(Some(seen_at), ReplyPart::known);
             has_read |= active_at.is_some();
             let consumer = StoredConsumer { name: consumer.get("name")?.text()?, seen_at, active_at };
             self.restore(name, Stored::Consumer { consumer })?;
@@ -212,7 +214,7 @@ impl<'a> Builder<'a> {
         while let Some(start) = from.map(|id| id.to_string()) {
             let args = [self.task.source.bytes(), group, start.as_bytes(), b"+", count.as_bytes()];
             let (now, page) = (api::command_time_ms(), ask(self.task.context, c"XPENDING", &args)?);
-            let records = Part::of(&page).items().map(|row| pending_record(row, now, &mut releases));
+            let records = ReplyPart::of(&page).items().map(|row| pending_record(row, now, &mut releases));
             let records = records.collect::<Outcome<Vec<_>>>()?;
             from = records.get(PAGE - 1).and_then(|last| last.record.id.next());
             self.restore(group, Stored::records(records.into_iter()))?;
@@ -220,8 +222,8 @@ impl<'a> Builder<'a> {
         Ok(releases)
     }
 
-    fn add_totals(&mut self, info: Part, through: Id) -> Outcome {
-        let figure = |name| info.find(name).and_then(Part::known);
+    fn add_totals(&mut self, info: ReplyPart, through: Id) -> Outcome {
+        let figure = |name| info.find(name).and_then(ReplyPart::known);
         let dedup = figure("idmp-duration").zip(figure("idmp-maxsize"));
         let dedup = dedup.map(|(duration_s, max_size)| DedupSettings { duration_s, max_size });
         if let Some(settings) = dedup.filter(|&settings| settings != DedupSettings::DEFAULT) {
@@ -241,7 +243,7 @@ impl<'a> Builder<'a> {
 }
 
 /// One row of `XPENDING`, in which a released entry has no idle time.
-fn pending_record<'a>(row: Part<'a>, now: u64, releases: &mut u64) -> Outcome<StoredRecord<'a>> {
+fn pending_record<'a>(row: ReplyPart<'a>, now: u64, releases: &mut u64) -> Outcome<StoredRecord<'a>> {
     let [id, owner, idle_ms, deliveries] = row.first()?;
     let deliveries = deliveries.known().unwrap_or(Record::MAX_DELIVERIES);
     let record = Record { id: id.id()?, deliveries, ..Record::default() };

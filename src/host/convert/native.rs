@@ -6,8 +6,8 @@ use crate::command::{Error, Outcome};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::id::Id;
 use crate::engine::wire::put_string;
-use crate::host::api::{OK, OwnedStr, raw};
-use crate::host::key::Key;
+use crate::host::sys::api::{OK, OwnedStr, raw};
+use crate::host::value::key::Key;
 
 pub struct Entries<'a> {
     key: &'a Key<'a>,

@@ -7,9 +7,11 @@ use std::cell::OnceCell;
 
 use crate::engine::codec::Packer;
 use crate::engine::log::{Job, Log, Rewritten, Urgency};
-use crate::host::global::Global;
-use crate::host::worker::Worker;
-use crate::host::{compressor, settings};
+use crate::host::sys::api::Context;
+use crate::host::sys::locked::Locked;
+use crate::host::sys::settings;
+use crate::host::threads::compressor;
+use crate::host::threads::worker::Worker;
 
 /// Bounds the raw blocks that an import holds.
 const MOST_JOBS_OUT: usize = 16;
@@ -17,22 +19,26 @@ const MOST_JOBS_OUT: usize = 16;
 type Importer = Worker<Job, Rewritten>;
 
 /// Holds nothing if the thread could not be started.
-static IMPORTER: Global<OnceCell<Option<Importer>>> = Global::new(OnceCell::new());
+static IMPORTER: Locked<OnceCell<Option<Importer>>> = Locked::new(OnceCell::new());
 
-fn importer() -> Option<&'static Importer> {
-    IMPORTER.get_or_init(|| Worker::start("xs-importer", Job::run)).as_ref()
-}
-
-#[derive(Default)]
-pub struct Packing {
+pub struct Packing<'a> {
+    context: Context<'a>,
     jobs_out: usize,
 }
 
-impl Packing {
+impl<'a> Packing<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Packing { context, jobs_out: 0 }
+    }
+
+    fn importer(&self) -> Option<&'a Importer> {
+        IMPORTER.get(self.context).get_or_init(|| Worker::start("xs-importer", Job::run)).as_ref()
+    }
+
     /// Hands over the blocks sealed since the last call.
     pub fn keep_up(&mut self, log: &mut Log) {
         if log.block_count() > 1
-            && let Some(importer) = importer()
+            && let Some(importer) = self.importer()
         {
             for job in log.jobs(Urgency::Hurry, settings::compresses(), usize::MAX) {
                 importer.give(job);
@@ -58,14 +64,14 @@ impl Packing {
 
     fn collect(&mut self, most_left_out: usize, mut take: impl FnMut(Rewritten)) {
         while self.jobs_out > most_left_out {
-            importer().and_then(Worker::wait).into_iter().for_each(&mut take);
+            self.importer().and_then(Worker::wait).into_iter().for_each(&mut take);
             self.jobs_out -= 1;
         }
     }
 }
 
 /// An import that fails leaves no results behind for the next one.
-impl Drop for Packing {
+impl Drop for Packing<'_> {
     fn drop(&mut self) {
         self.collect(0, drop);
     }

@@ -7,9 +7,9 @@
 use std::ffi::c_int;
 
 use crate::command::Outcome;
-use crate::host::answer::{Part, ask};
-use crate::host::api::{self, CallReply, Context, Str, raw};
-use crate::host::waiters;
+use crate::host::blocking::waiters;
+use crate::host::sys::api::{self, Context, Str, raw};
+use crate::host::sys::call::{CallReply, Flag, ReplyPart, ask};
 
 /// For a native stream that is about to be replaced.
 pub fn release(context: Context, key: Str) {
@@ -19,7 +19,7 @@ pub fn release(context: Context, key: Str) {
 }
 
 fn has_native_readers(context: Context) -> bool {
-    let ours = waiters::with(|waiters| waiters.count()) as u64;
+    let ours = waiters::with(context, |waiters| waiters.count()) as u64;
     context.server_figure(c"clients", c"blocked_clients") > Some(ours)
 }
 
@@ -30,7 +30,8 @@ fn is_awaited(context: Context, key: Str) -> Option<bool> {
     let abort = unsafe { raw::RedisModule_CallReplyPromiseAbort }?;
     let awaited_keys = || context.server_figure(c"clients", c"total_blocking_keys");
     let before = awaited_keys()?;
-    let read = context.call_words(c"XREAD", c"vK", &[b"BLOCK", b"0", b"STREAMS", key.bytes(), b"$"]);
+    let read =
+        context.call_words(c"XREAD", &[Flag::MayBlock], &[b"BLOCK", b"0", b"STREAMS", key.bytes(), b"$"]);
     let promise = read.filter(CallReply::is_promise)?;
     let after = awaited_keys();
     // SAFETY: the reply is a promise that is still open, and it has no private data to hand back.
@@ -52,7 +53,7 @@ pub fn release_in(context: Context, db: Option<c_int>) {
 
 fn time_out_plain_reads(context: Context, db: Option<c_int>) -> Outcome {
     let (clients, db) = (ask(context, c"CLIENT", &[b"LIST"])?, db.map(|db| db.to_string()));
-    for line in String::from_utf8_lossy(Part::of(&clients).text()?).lines() {
+    for line in String::from_utf8_lossy(ReplyPart::of(&clients).text()?).lines() {
         let field = |prefix| line.split(' ').find_map(|pair| pair.strip_prefix(prefix)).unwrap_or_default();
         if field("cmd=") == "xread"
             && field("flags=").contains('b')

@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{native, permission};
 use crate::command::table::{KeyUse, Keys};
 use crate::command::{Outcome, Reply};
-use crate::host::answer::Part;
-use crate::host::api::{Context, OK, OwnedStr, Str, raw};
-use crate::host::dispatch::Handler;
-use crate::host::key::{Key, Purpose};
-use crate::host::register::{self, Declaration};
-use crate::host::{data_type, flavour};
+use crate::host::access::declare::{self, Declaration, Handler};
+use crate::host::sys::api::{Context, OK, OwnedStr, Str, raw};
+use crate::host::sys::call::ReplyPart;
+use crate::host::sys::capabilities;
+use crate::host::value::data_type;
+use crate::host::value::key::{Key, Purpose};
 
 const SCAN_ATTEMPTS: u64 = 3;
 
@@ -59,8 +59,8 @@ static STAND_INS: [&StandIn; 2] = [&TYPE, &SCAN];
 
 pub fn register(context: Context) -> bool {
     STAND_INS.into_iter().zip([handle::<0> as Handler, handle::<1>]).all(|(stand_in, handler)| {
-        stand_in.is_served.store(flavour::has_command(context, &[stand_in.native.to_bytes()]), Relaxed);
-        register::declare(context, &stand_in.declaration, handler)
+        stand_in.is_served.store(capabilities::has_command(context, &[stand_in.native.to_bytes()]), Relaxed);
+        declare::command(context, &stand_in.declaration, handler)
     })
 }
 
@@ -111,11 +111,12 @@ fn scan(context: Context, argv: &[Str]) -> Outcome {
     // The scans end at different cursors if the first one removed expired keys or finished a rehash.
     for attempt in 1.. {
         let (native, ours) = (scan_for(b"stream")?, scan_for(data_type::NAME.to_bytes())?);
-        let ([cursor, native], [our_cursor, ours]) = (Part::of(&native).first()?, Part::of(&ours).first()?);
+        let ([cursor, native], [our_cursor, ours]) =
+            (ReplyPart::of(&native).first()?, ReplyPart::of(&ours).first()?);
         if cursor.text()? == our_cursor.text()? {
             return reply(
                 cursor.text()?,
-                native.items().chain(ours.items()).map(Part::text).collect::<Outcome<_>>()?,
+                native.items().chain(ours.items()).map(ReplyPart::text).collect::<Outcome<_>>()?,
             );
         }
         // The client can ask again from where it was, unless that is 0, which would tell it that it has finished.

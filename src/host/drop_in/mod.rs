@@ -9,17 +9,16 @@ mod native;
 mod permission;
 mod reroute;
 mod routes;
-mod stranded;
 
 pub use self::reroute::reroute;
 use self::routes::Route;
-pub use self::stranded::release as release_stranded_readers;
-use super::api::{self, Context, Str};
-use super::key::{Key, Purpose};
-use super::session::Session;
-use super::{filter, flavour, settings};
+use super::convert::stranded;
+use super::session::{self, Session};
+use super::sys::api::{self, Context, Str};
+use super::sys::settings;
+use super::value::key::{Key, Purpose};
 use crate::command::table::{COMMANDS, Command};
-use crate::command::{Error, Origin, Outcome};
+use crate::command::{Error, Outcome};
 use crate::engine::entry::id::Id;
 
 pub fn register(context: Context) -> bool {
@@ -29,17 +28,16 @@ pub fn register(context: Context) -> bool {
 
 /// Follows the setting.
 pub fn apply(context: Context) {
-    filter::update(context);
-    permission::forget_user();
+    permission::forget_user(context);
     if settings::drops_in() {
-        stranded::expect();
+        stranded::expect(context);
     }
 }
 
 /// The route of a call to the command at this place in the table, if it was sent under a native name.
 #[inline]
-pub fn route(name: &[u8], index: usize) -> Option<&'static Route> {
-    routes::at(index).filter(|route| name.starts_with(b"xS") && route.new_name.bytes == name)
+pub fn route<'a>(context: Context<'a>, name: &[u8], index: usize) -> Option<&'a Route> {
+    routes::at(context, index).filter(|route| name.starts_with(b"xS") && route.new_name.bytes == name)
 }
 
 /// Runs a rerouted call. Our command goes first, as it fails on a native key before it changes or replies anything.
@@ -54,22 +52,16 @@ pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> 
     })
 }
 
-/// Runs a blocked read again if it was rerouted and its keys are native, and says whether it replied. It may have
+/// Runs a blocked command again if it was rerouted and its keys are native, and says whether it replied. It may have
 /// blocked on a missing key, or on one that has been converted since.
 pub fn resume(context: Context, argv: &[Str], command: &Command, after: &[Id]) -> Outcome<Option<bool>> {
     let index = COMMANDS.iter().position(|other| other.name == command.name);
-    let Some(route) = index.and_then(|index| route(argv[0].bytes(), index)) else { return Ok(None) };
+    let Some(route) = index.and_then(|index| route(context, argv[0].bytes(), index)) else { return Ok(None) };
     route.check_permission(context, argv)?;
     match home(context, argv, route)? {
         Home::Ours => Ok(None),
         Home::Native => native::resume(context, argv, route, after).map(Some),
     }
-}
-
-/// Says whether a rerouted call may create a stream of ours. A replicated one may not, as it was native on the primary:
-/// there, creating one of ours is sent as a record.
-pub fn may_create(context: Context) -> bool {
-    flavour::get().origin(context) == Origin::Client
 }
 
 enum Home {
@@ -97,7 +89,9 @@ fn home(context: Context, argv: &[Str], route: &Route) -> Outcome<Home> {
             "ERR this server has no {} for the native stream '{}': convert it with XS.IMPORT",
             &[route.label().as_bytes(), native],
         )),
-        (None, _) if route.is_native && (native.is_some() || !may_create(context)) => Ok(Home::Native),
+        (None, _) if route.is_native && (native.is_some() || !session::may_create_rerouted(context)) => {
+            Ok(Home::Native)
+        }
         _ => Ok(Home::Ours),
     }
 }

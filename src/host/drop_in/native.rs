@@ -5,19 +5,20 @@
 
 use std::ffi::CStr;
 
-use super::Route;
+use super::routes::Route;
 use crate::command::table::Keys;
 use crate::command::{Error, Outcome, Wait, read};
 use crate::engine::entry::id::Id;
-use crate::host::answer::{Part, ask};
-use crate::host::api::{self, CallReply, Context, OwnedStr, Str};
-use crate::host::blocking;
-use crate::host::key::{Key, Purpose};
+use crate::host::blocking::client;
+use crate::host::sys::api::{self, Context, OwnedStr, Str};
+use crate::host::sys::call::{CallReply, Flag, ReplyPart, ask};
+use crate::host::value::key::{Key, Purpose};
 
 /// Runs a native command in the caller's protocol, and replicates what it does.
 pub fn call(context: Context, command: &CStr, args: &[Str]) -> Outcome<CallReply> {
-    let reply =
-        context.call(command, c"v!0E", args).ok_or(Error::new("ERR the native command did not run"))?;
+    let reply = context
+        .call(command, &[Flag::Replicate, Flag::CallersProtocol, Flag::ErrorAsReply], args)
+        .ok_or(Error::new("ERR the native command did not run"))?;
     reply.error().map_or(Ok(reply), Err)
 }
 
@@ -27,7 +28,7 @@ pub fn serve(context: Context, argv: &[Str], words: &[&[u8]], route: &Route) -> 
         && reply.is_null()
         && context.may_block()
         && let Some(wait) = wait(context, argv, words, is_group)?
-        && blocking::block_on_native_keys(context, argv, route.command, &wait)
+        && client::block_on_native_keys(context, argv, route.command, &wait)
     {
         return Ok(());
     }
@@ -49,7 +50,7 @@ fn last_id(context: Context, key: Str) -> Outcome<Id> {
     if !Key::open(context, key, Purpose::Inspect).is_native_stream() {
         return Ok(Id::MIN);
     }
-    Part::of(&ask(context, c"XINFO", &[b"STREAM", key.bytes()])?).get("last-generated-id")?.id()
+    ReplyPart::of(&ask(context, c"XINFO", &[b"STREAM", key.bytes()])?).get("last-generated-id")?.id()
 }
 
 /// Says whether it replied. `after` has the ID that each key of a plain read was waiting after.

@@ -8,18 +8,20 @@ use std::cell::{Cell, RefCell};
 use smallvec::SmallVec;
 
 use crate::command::Outcome;
-use crate::host::api::{Context, OwnedStr, Str};
-use crate::host::global::Global;
-use crate::host::{acl, settings};
+use crate::host::access::acl;
+use crate::host::sys::api::{Context, OwnedStr, Str};
+use crate::host::sys::locked::Locked;
+use crate::host::sys::settings;
 
 /// The connection whose user's name is in `USER`.
-static CLIENT: Global<Cell<Option<u64>>> = Global::new(Cell::new(None));
-static USER: Global<RefCell<Option<OwnedStr>>> = Global::new(RefCell::new(None));
+static CLIENT: Locked<Cell<Option<u64>>> = Locked::new(Cell::new(None));
+// SAFETY: the name is shared with nothing.
+static USER: Locked<RefCell<Option<OwnedStr>>> = unsafe { Locked::sharing(RefCell::new(None)) };
 
 /// For the filter to call on any other command, since that may log a connection in as someone else.
 #[inline]
-pub fn forget_user() {
-    CLIENT.set(None);
+pub fn forget_user(context: Context) {
+    CLIENT.get(context).set(None);
 }
 
 #[inline]
@@ -28,12 +30,12 @@ pub fn check(context: Context, name: Str, argv: &[Str]) -> Outcome {
     sent[0] = name;
     let client = Some(context.client_id());
     // The filter must get to see an `AUTH` that comes next. In a transaction it has seen it already.
-    if CLIENT.get() != client && settings::drops_in() && context.may_block() {
-        USER.replace(acl::user_of_connection(context));
-        CLIENT.set(client);
+    if CLIENT.get(context).get() != client && settings::drops_in() && context.may_block() {
+        USER.get(context).replace(acl::user_of_connection(context));
+        CLIENT.get(context).set(client);
     }
     let permits = |user: &OwnedStr| acl::permits(user.borrow(), &sent) == Some(true);
-    if CLIENT.get() == client && USER.borrow().as_ref().is_some_and(permits) {
+    if CLIENT.get(context).get() == client && USER.get(context).borrow().as_ref().is_some_and(permits) {
         Ok(())
     } else {
         acl::check(context, &sent)

@@ -7,41 +7,41 @@
 use super::routes::{self, Route};
 use super::{keyspace, permission};
 use crate::command::needs_primary;
-use crate::host::api::OwnedStr;
-use crate::host::filter::Incoming;
-use crate::host::flavour;
-use crate::host::role::{self, Role};
+use crate::host::sys::api::{Context, OwnedStr};
+use crate::host::sys::capabilities;
+use crate::host::sys::incoming::Incoming;
+use crate::host::sys::role::{self, Role};
 
 #[inline]
-pub fn reroute(command: &mut Incoming) {
+pub fn reroute(context: Context, command: &mut Incoming) {
     let name = command.word(0);
     if let [b'x' | b'X', ..] = name
-        && let Some(route) = stream_command(command, name)
+        && let Some(route) = stream_command(context, command, name)
     {
         return command.replace(0, route.new_name.share());
     }
-    permission::forget_user();
+    permission::forget_user(context);
     if let Some(new_name) = keyspace_command(command, name) {
         command.replace(0, OwnedStr::new(new_name));
     }
 }
 
 #[inline(never)]
-fn stream_command(command: &Incoming, name: &[u8]) -> Option<&'static Route> {
-    let route = routes::all().find(|route| {
+fn stream_command<'a>(context: Context<'a>, command: &Incoming, name: &[u8]) -> Option<&'a Route> {
+    let route = routes::all(context).find(|route| {
         route.name.as_bytes().eq_ignore_ascii_case(name)
             && route.subcommand.is_none_or(|subcommand| command.is(1, subcommand.as_bytes()))
     })?;
-    (!route.is_native || !is_refused_from_clients(command, route)).then_some(route)
+    (!route.is_native || !is_refused_from_clients(context, command, route)).then_some(route)
 }
 
 /// Then the server is left to refuse it, or to obey a primary or a migrating slot.
-fn is_refused_from_clients(command: &Incoming, route: &Route) -> bool {
+fn is_refused_from_clients(context: Context, command: &Incoming, route: &Route) -> bool {
     !route.command.accepts_count(command.len())
-        || (role::get() == Role::ReadOnlyReplica && route.command.writes())
+        || (role::get(context) == Role::ReadOnlyReplica && route.command.writes())
         || (matches!(route.command.name, "xs.add" | "xs.trim")
             && command.word(2).first().is_some_and(u8::is_ascii_alphabetic)
-            && needs_primary(&command.words(), flavour::get().dialect))
+            && needs_primary(&command.words(), capabilities::get().dialect))
 }
 
 #[inline]

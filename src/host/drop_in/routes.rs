@@ -6,9 +6,9 @@ use std::ffi::CString;
 use super::permission;
 use crate::command::Outcome;
 use crate::command::table::{COMMANDS, Command};
-use crate::host::api::{Context, OwnedStr, Str};
-use crate::host::flavour;
-use crate::host::global::Global;
+use crate::host::sys::api::{Context, OwnedStr, Str};
+use crate::host::sys::capabilities;
+use crate::host::sys::locked::Locked;
 
 /// Served if the server has them. It does unless `rename-command` took them away, and then they stay away.
 const COMMON: [&str; 15] = [
@@ -69,20 +69,21 @@ impl NewName {
 }
 
 /// In step with the command table.
-static ROUTES: Global<OnceCell<Vec<Option<Route>>>> = Global::new(OnceCell::new());
+// SAFETY: the new names are shared only with the arguments of commands, which the filter hands to the server.
+static ROUTES: Locked<OnceCell<Vec<Option<Route>>>> = unsafe { Locked::sharing(OnceCell::new()) };
 
 pub fn learn(context: Context) {
-    ROUTES.get_or_init(|| COMMANDS.iter().map(|command| Route::to(context, command)).collect());
+    ROUTES.get(context).get_or_init(|| COMMANDS.iter().map(|command| Route::to(context, command)).collect());
 }
 
 #[inline]
-pub fn at(index: usize) -> Option<&'static Route> {
-    ROUTES.get()?[index].as_ref()
+pub fn at(context: Context<'_>, index: usize) -> Option<&Route> {
+    ROUTES.get(context).get()?[index].as_ref()
 }
 
 #[inline]
-pub fn all() -> impl Iterator<Item = &'static Route> {
-    ROUTES.get().map_or(&[][..], Vec::as_slice).iter().flatten()
+pub fn all(context: Context<'_>) -> impl Iterator<Item = &Route> {
+    ROUTES.get(context).get().map_or(&[][..], Vec::as_slice).iter().flatten()
 }
 
 impl Route {
@@ -90,7 +91,7 @@ impl Route {
         let mut parts = command.name.strip_prefix("xs.")?.split('|');
         let (stem, subcommand) = (parts.next()?, parts.next());
         let name = command.native_name();
-        let is_present = flavour::has_command(context, &[name.as_bytes()]);
+        let is_present = capabilities::has_command(context, &[name.as_bytes()]);
         let is_served = RECENT.contains(&stem) || (COMMON.contains(&stem) && is_present);
         (is_served && subcommand != Some("help")).then(|| Route {
             command,

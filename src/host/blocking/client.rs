@@ -1,0 +1,285 @@
+//! One client's wait, from the command that blocks to its end.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use super::handle::{Callbacks, Handle};
+use super::waiters::{self, Awaited, Name, Ticket, Waiter};
+use super::{ended_waits, searches, wake};
+use crate::command::table::Command;
+use crate::command::{Error, Origin, Outcome, Reply, Search, Wait};
+use crate::engine::base::time::NEVER;
+use crate::engine::entry::id::Id;
+use crate::host::access::routing::{self, SLOT_POLL_MS};
+use crate::host::sys::api::{self, Context, ERR, OK, OwnedStr, Str, raw};
+use crate::host::sys::capabilities;
+use crate::host::sys::timer::{self, TimeSlice};
+
+/// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
+const REWAKE_MS: u64 = 1;
+/// Nothing signals a native key when a pending entry has been idle for long enough to claim.
+const NATIVE_CLAIM_POLL_MS: u64 = 100;
+
+/// A nil would make a loop round `BLOCK 0` spin.
+const SUBSCRIBED: Error = Error::new(
+    "ERR this server cannot block a connection that has Pub/Sub subscriptions: read on another connection",
+);
+/// A nil would say that there is nothing to find.
+const INTERRUPTED: Error = Error::new("UNBLOCKED the search was cancelled, or its key no longer exists");
+
+/// A blocked command that is to run again.
+#[derive(Clone, Copy)]
+pub struct Woken<'a> {
+    pub ticket: Ticket,
+    pub command: &'static Command,
+    /// The IDs that a plain read was waiting after.
+    pub after: &'a [Id],
+}
+
+/// How it fared. `is_native` says that the server's own command ran, on native keys.
+pub enum Rerun {
+    Replied {
+        is_native: bool,
+    },
+    FoundNothing {
+        is_native: bool,
+    },
+    GaveWay,
+    /// It may not run just now.
+    Postponed,
+}
+
+type Runner = fn(Context, &[Str], Woken) -> Outcome<Rerun>;
+
+static RUNNER: OnceLock<Runner> = OnceLock::new();
+
+pub fn register(runner: Runner) {
+    RUNNER.get_or_init(|| runner);
+}
+
+/// A client in a transaction, a script or a replay must go on at once.
+pub fn may_block(context: Context) -> bool {
+    context.may_block() && capabilities::get().origin(context) == Origin::Client
+}
+
+/// Blocks the client that is running a read with these arguments, and says whether its reply is taken care of.
+pub fn block(context: Context, argv: &[Str], command: &'static Command, wait: &Wait) -> bool {
+    block_reader(context, argv, command, wait, |keys, awaited| {
+        if let Some(group) = awaited.group() {
+            // It may be the first to wait for a retry or for an idle entry.
+            keys.iter().for_each(|key| wake::review(context, key, Some(group)));
+        }
+    })
+}
+
+/// As [`block`]. The server itself wakes every reader of a native stream when it changes.
+pub fn block_on_native_keys(context: Context, argv: &[Str], command: &'static Command, wait: &Wait) -> bool {
+    block_reader(context, argv, command, wait, |keys, awaited| poll_for_native_claims(context, keys, awaited))
+}
+
+/// Blocks a client whose command has more to search, if it can be. It takes its place among the readers at once.
+pub fn block_for_search(
+    context: Context,
+    argv: &[Str],
+    command: &'static Command,
+    search: &Search,
+) -> Option<Ticket> {
+    may_block(context).then(|| enqueue(context, &argv[search.keys.clone()], command, search.wait.as_ref()))?
+}
+
+fn poll_for_native_claims(context: Context, keys: &[Name], awaited: &Awaited) {
+    if let Awaited::Delivery { claim_idle_ms: Some(_), .. } = awaited {
+        wake::review_after(context, NATIVE_CLAIM_POLL_MS, context.db(), keys);
+    }
+}
+
+fn block_reader(
+    context: Context,
+    argv: &[Str],
+    command: &'static Command,
+    wait: &Wait,
+    once_queued: impl FnOnce(&[Name], &Awaited),
+) -> bool {
+    if !may_block(context) {
+        return false;
+    }
+    let keys: SmallVec<[Str; 1]> = wait.keys.iter().map(|key| argv[key.0]).collect();
+    match enqueue(context, &keys, command, Some(wait)).and_then(|ticket| waiters::copy_of(context, ticket)) {
+        Some(waiter) => once_queued(&waiter.keys, &waiter.awaited),
+        None => context.error(&SUBSCRIBED),
+    }
+    true
+}
+
+/// A client that the server does not block must not join a queue: nothing would take it out, and it would keep the turn.
+fn enqueue(context: Context, keys: &[Str], command: &'static Command, wait: Option<&Wait>) -> Option<Ticket> {
+    let ticket = waiters::with(context, |waiters| waiters.next_ticket());
+    let wake_key = wake::own_key(keys[0].bytes(), ticket);
+    let own = wake_key.as_deref().map(OwnedStr::new);
+    let names: SmallVec<[Str; 2]> = keys.iter().copied().chain(own.iter().map(OwnedStr::borrow)).collect();
+    let callbacks = Callbacks { woken: Some(woken), timed_out: Some(timed_out), released: Some(released) };
+    let handle = Handle::block(context, &names, callbacks, ticket)?;
+    // The clock's reading is rounded down, and a wait must not end early.
+    let timeout_at = wait
+        .filter(|wait| wait.timeout_ms > 0)
+        .map_or(NEVER, |wait| wait.timeout_ms.saturating_add(api::command_time_ms() + 1));
+    let waiter = Waiter {
+        command,
+        db: context.db(),
+        keys: keys.iter().map(|key| key.bytes().into()).collect(),
+        awaited: wait.map_or(Awaited::Nothing, |wait| Awaited::new(&wait.keys)),
+        wake_key,
+        is_waking: false,
+        timeout_at,
+        handle,
+    };
+    waiters::with(context, |waiters| waiters.add(ticket, waiter));
+    timer::fire_by(context, timeout_at);
+    Some(ticket)
+}
+
+fn ticket_of(context: Context) -> Ticket {
+    // SAFETY: the context is that of a blocked client's callback.
+    unsafe { api!(RedisModule_GetBlockedClientPrivateData)(context.raw()) }.addr() as Ticket
+}
+
+/// The server does not say why, so the command runs again from the start. `ERR` leaves the client blocked in its place.
+unsafe extern "C" fn woken(
+    context: *mut raw::RedisModuleCtx,
+    argv: *mut *mut raw::RedisModuleString,
+    argc: c_int,
+) -> c_int {
+    // SAFETY: the context and the blocked command's arguments last for this callback.
+    let (context, argv) = unsafe { (Context::new(context), Str::arguments(argv, argc)) };
+    let ticket = ticket_of(context);
+    let Some(waiter) =
+        waiters::copy_of(context, ticket).filter(|waiter| is_its_turn(context, ticket, waiter))
+    else {
+        return ERR;
+    };
+    // A migrated key looks deleted, and one whose slot was handed over may linger. The server redirects their readers.
+    if !waiter.keys.iter().all(|key| routing::serves(context, &[key])) {
+        wait_on(context, ticket);
+        wake::review_after(context, SLOT_POLL_MS, waiter.db, &waiter.keys);
+        return ERR;
+    }
+    let after = if let Awaited::Entries(after) = &waiter.awaited { &after[..] } else { &[] };
+    let run = RUNNER.get().expect("the runner is registered while loading");
+    let rerun =
+        run(context, argv, Woken { ticket, command: waiter.command, after }).unwrap_or_else(|error| {
+            context.error(&error);
+            leave(context, ticket);
+            Rerun::Replied { is_native: false }
+        });
+    if settle(context, ticket, &waiter, rerun) { OK } else { ERR }
+}
+
+/// A search's step waits for its turn. Without wake keys, each turn also wakes the stream's other readers, who would
+/// all join the search at once: those that were not chosen are left to a review.
+fn is_its_turn(context: Context, ticket: Ticket, waiter: &Waiter) -> bool {
+    searches::take_turn(context, ticket).unwrap_or_else(|| {
+        let is_bystander = waiter.wake_key.is_none()
+            && !waiter.is_waking
+            && waiter.awaited.group().is_some()
+            && searches::exist(context);
+        if is_bystander {
+            wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);
+        }
+        !is_bystander
+    })
+}
+
+/// Says whether the wait is over.
+fn settle(context: Context, ticket: Ticket, waiter: &Waiter, rerun: Rerun) -> bool {
+    let Waiter { keys, awaited, .. } = waiter;
+    let is_native = match rerun {
+        Rerun::GaveWay => return false,
+        Rerun::Postponed => false,
+        Rerun::FoundNothing { is_native } => {
+            searches::end(context, ticket);
+            if matches!(awaited, Awaited::Nothing) || waiter.timeout_at <= api::command_time_ms() {
+                context.null_array();
+                return settle(context, ticket, waiter, Rerun::Replied { is_native });
+            }
+            is_native
+        }
+        Rerun::Replied { is_native } => {
+            remove(context, ticket);
+            if let Some(group) = awaited.group().filter(|_| !is_native) {
+                keys.iter().for_each(|key| wake::review(context, key, Some(group)));
+            }
+            return true;
+        }
+    };
+    wait_on(context, ticket);
+    if is_native {
+        poll_for_native_claims(context, keys, awaited);
+    } else if awaited.group().is_some() {
+        wake::review_after(context, REWAKE_MS, waiter.db, keys);
+    }
+    false
+}
+
+/// The client can be chosen again.
+fn wait_on(context: Context, ticket: Ticket) {
+    waiters::with(context, |waiters| {
+        waiters.get_mut(ticket).into_iter().for_each(|waiter| waiter.is_waking = false)
+    });
+}
+
+/// Ends the waits whose time is up, but no search. Returns when the next one is.
+pub fn time_out(context: Context, now: u64, slice: TimeSlice) -> u64 {
+    while slice.remains()
+        && let Some((ticket, handle)) = waiters::with(context, |waiters| waiters.pop_timeout(now))
+    {
+        if !searches::includes(context, ticket) {
+            // SAFETY: `released` would have removed the waiter.
+            unsafe { handle.time_out(context) };
+        }
+    }
+    waiters::with(context, |waiters| waiters.next_timeout())
+}
+
+/// `CLIENT UNBLOCK` comes here too.
+unsafe extern "C" fn timed_out(
+    context: *mut raw::RedisModuleCtx,
+    _: *mut *mut raw::RedisModuleString,
+    _: c_int,
+) -> c_int {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(context) };
+    let ticket = ticket_of(context);
+    let was_searching = searches::includes(context, ticket);
+    // A reader that was served earlier in the same turn of the event loop has its reply.
+    if leave(context, ticket) {
+        if was_searching { context.error(&INTERRUPTED) } else { context.null_array() }
+    }
+    OK
+}
+
+unsafe extern "C" fn released(context: *mut raw::RedisModuleCtx, data: *mut c_void) {
+    // SAFETY: the context is this callback's. It may have no client, and is not asked about one.
+    leave(unsafe { Context::new(context) }, data.addr() as Ticket);
+}
+
+fn remove(context: Context, ticket: Ticket) -> Option<Waiter> {
+    searches::end(context, ticket);
+    waiters::with(context, |waiters| waiters.remove(ticket))
+}
+
+/// Takes out a waiter that was not served, passing on its turn if it had one. Says whether it was still waiting.
+fn leave(context: Context, ticket: Ticket) -> bool {
+    let Some(waiter) = remove(context, ticket) else { return false };
+    if let Awaited::Delivery { group, consumer, .. } = &waiter.awaited {
+        waiter
+            .keys
+            .iter()
+            .for_each(|key| ended_waits::add(context, waiter.db, [key, group, consumer].map(Name::clone)));
+    }
+    if waiter.is_waking {
+        wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);
+    }
+    true
+}

@@ -1,0 +1,8 @@
+//! Clients that wait, for entries or for the next step of a search. Knows nothing of how a command runs.
+
+pub mod client;
+pub mod ended_waits;
+mod handle;
+pub mod searches;
+pub mod waiters;
+pub mod wake;

@@ -1,0 +1,357 @@
+//! Runs a command for a client, a woken reader or the timer, and gives it the server.
+
+pub mod divergence;
+pub mod recording;
+
+use std::cell::{Cell, RefCell};
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use super::access::probe;
+use super::blocking::client::{self, Rerun, Woken};
+use super::blocking::waiters::{self, Ticket};
+use super::blocking::{ended_waits, searches, wake};
+use super::convert::{self, stranded};
+use super::sys::api::{self, Context, OK, OwnedStr, Str};
+use super::sys::call::Flag;
+use super::sys::locked::Locked;
+use super::sys::{capabilities, settings};
+use super::threads::compressor;
+use super::value::key::{Key, Purpose};
+use super::value::{Value, data_type};
+use crate::command::table::{Access, Command};
+use crate::command::{
+    Call, CallBuffers, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Search, Server,
+    Wait, Writing,
+};
+use crate::engine::entry::id::Id;
+use crate::engine::report::{Event, Events, Scope};
+use crate::engine::stream::Stream;
+
+/// In the order that they are sent.
+const NOTIFICATIONS: [(Event, &CStr); 13] = [
+    (Event::Added, c"xadd"),
+    (Event::Deleted, c"xdel"),
+    (Event::LastIdSet, c"xsetid"),
+    (Event::Configured, c"xcfgset"),
+    (Event::Scheduled, c"xschedule"),
+    (Event::GroupCreated, c"xgroup-create"),
+    (Event::GroupConfigured, c"xgroup-cfgset"),
+    (Event::CursorSet, c"xgroup-setid"),
+    (Event::GroupDestroyed, c"xgroup-destroy"),
+    (Event::ConsumerCreated, c"xgroup-createconsumer"),
+    (Event::ConsumerRemoved, c"xgroup-delconsumer"),
+    (Event::Died, c"xdead"),
+    (Event::Trimmed, c"xtrim"),
+];
+
+/// As natively, only these abort a `WATCH` and invalidate clients' caches.
+const MODIFICATIONS: [Event; 4] = [Event::Created, Event::Added, Event::Trimmed, Event::Deleted];
+
+/// A stack, because another module can run a command of ours in the middle of one.
+#[expect(clippy::vec_box)]
+static IDLE_BUFFERS: Locked<RefCell<Vec<Box<CallBuffers>>>> = Locked::new(RefCell::new(Vec::new()));
+
+#[derive(Clone, Copy)]
+enum Caller<'a> {
+    Client,
+    /// A client that used a native name.
+    Rerouted,
+    /// A client that was blocked.
+    Woken(Woken<'a>),
+    Timer,
+}
+
+/// Whether a call under a native name may create a stream of ours. A replicated one may not, as it was native on the
+/// primary: there, creating one of ours is sent as a record.
+pub fn may_create_rerouted(context: Context) -> bool {
+    capabilities::get().origin(context) == Origin::Client
+}
+
+pub struct Session<'a> {
+    context: Context<'a>,
+    argv: &'a [Str<'a>],
+    caller: Caller<'a>,
+    /// The timer runs none.
+    command: Option<&'static Command>,
+    now: u64,
+    stays_blocked: Cell<bool>,
+    /// The command gave way, and its client waits under this ticket.
+    gave_way: Cell<Option<Ticket>>,
+    last_replicated_key: Cell<Option<usize>>,
+    /// A rerouted call is creating its key. Sent on verbatim, it would make a native stream.
+    is_creating: Cell<bool>,
+}
+
+impl<'a> Session<'a> {
+    #[inline]
+    pub fn run(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        words: &[&[u8]],
+        command: &'static Command,
+    ) -> Outcome {
+        Session::new(context, argv, Caller::Client, Some(command)).with_call(words, command.run)
+    }
+
+    #[inline]
+    pub fn run_rerouted(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        words: &[&[u8]],
+        command: &'static Command,
+    ) -> Outcome {
+        Session::new(context, argv, Caller::Rerouted, Some(command)).with_call(words, command.run)
+    }
+
+    /// Runs a blocked command again.
+    pub fn resume(context: Context<'a>, argv: &'a [Str<'a>], woken: Woken<'a>) -> Outcome<Rerun> {
+        let session = Session::new(context, argv, Caller::Woken(woken), Some(woken.command));
+        api::with_words(argv, |words| {
+            session.with_call(words, |call| {
+                call.progress.replace(searches::take_progress(context, woken.ticket));
+                (woken.command.run)(call)
+            })
+        })?;
+        let rerun = match session.gave_way.get() {
+            Some(_) => Rerun::GaveWay,
+            None if session.stays_blocked.get() => Rerun::FoundNothing { is_native: false },
+            None => return Ok(Rerun::Replied { is_native: false }),
+        };
+        // Redis 7.0 sends on what a reader replicated only if it is served, and otherwise fails an assertion. It also
+        // does so at the end of any command, but without the flag it would discard it there.
+        if let Some(key) = session.last_replicated_key.get()
+            && !capabilities::can_block_on_missing_keys()
+        {
+            context.call(c"XS.LEN", &[Flag::Replicate], &[argv[key]]);
+        }
+        Ok(rerun)
+    }
+
+    /// Does some of the timer's work, on the key that is the first word.
+    pub fn for_timer(context: Context, words: &[&[u8]], now: u64, work: impl FnOnce(&Call) -> Outcome) {
+        let key = OwnedStr::new(words[0]);
+        let argv = [key.borrow()];
+        // The only error is that the key has changed type since it was looked at, which leaves nothing to do.
+        _ = Session { now, ..Session::new(context, &argv, Caller::Timer, None) }.with_call(words, work);
+    }
+
+    #[inline]
+    fn new(
+        context: Context<'a>,
+        argv: &'a [Str<'a>],
+        caller: Caller<'a>,
+        command: Option<&'static Command>,
+    ) -> Self {
+        Session {
+            context,
+            argv,
+            caller,
+            command,
+            now: api::command_time_ms(),
+            stays_blocked: Cell::new(false),
+            gave_way: Cell::new(None),
+            last_replicated_key: Cell::new(None),
+            is_creating: Cell::new(false),
+        }
+    }
+
+    #[inline]
+    fn with_call(&self, words: &[&[u8]], run: impl FnOnce(&Call) -> Outcome) -> Outcome {
+        let buffers = IDLE_BUFFERS.get(self.context).borrow_mut().pop().unwrap_or_default();
+        let call = Call::new(words, self, &self.context, &buffers);
+        let outcome = run(&call);
+        if let Some(ticket) = self.gave_way.get() {
+            searches::line_up(self.context, ticket, call.progress.take());
+        }
+        IDLE_BUFFERS.get(self.context).borrow_mut().push(buffers);
+        outcome
+    }
+
+    /// Tells everyone who watches the key. Other modules' code may run here, so nothing may be borrowed.
+    #[inline]
+    fn announce(&self, name: Str, value: &Arc<Value>, events: Events) {
+        if waiters::with(self.context, |waiters| waiters.count()) > 0 {
+            let stream = value.stream(self.context);
+            match events.scope() {
+                Scope::Nobody => {}
+                Scope::Group(position) => wake::readers(
+                    self.context,
+                    name.bytes(),
+                    &stream,
+                    Some(stream.group_at(position as usize).name()),
+                ),
+                Scope::Everybody => wake::readers(self.context, name.bytes(), &stream, None),
+            }
+        }
+        if events.is_empty() {
+            return;
+        }
+        if MODIFICATIONS.iter().any(|&event| events.contains(event)) {
+            self.context.signal_modified(name);
+        }
+        for (_, event) in NOTIFICATIONS.iter().filter(|notification| events.contains(notification.0)) {
+            self.context.notify(event, name);
+        }
+    }
+}
+
+impl Server for Session<'_> {
+    fn now(&self) -> u64 {
+        self.now
+    }
+
+    fn origin(&self) -> Origin {
+        match self.caller {
+            Caller::Client | Caller::Rerouted => capabilities::get().origin(self.context),
+            Caller::Woken(_) | Caller::Timer => Origin::Client,
+        }
+    }
+
+    fn dialect(&self) -> Dialect {
+        capabilities::get().dialect
+    }
+
+    fn trim_step(&self) -> u64 {
+        settings::trim_step(self.context)
+    }
+
+    fn read(&self, key: usize, look: &mut dyn FnMut(Option<&Stream>)) -> Outcome {
+        let value = Key::open(self.context, self.argv[key], Purpose::Read).value()?;
+        look(value.as_ref().map(|value| value.stream(self.context)).as_deref());
+        if let Some(value) = value.filter(|value| value.is_stray(self.context)) {
+            value.enlist(self.context, self.now, || (self.context.db(), self.argv[key].bytes()));
+        }
+        Ok(())
+    }
+
+    fn write(&self, key: usize, change: Writing) -> Outcome {
+        let name = self.argv[key];
+        let key = Key::open(
+            self.context,
+            name,
+            if matches!(self.caller, Caller::Timer) { Purpose::Inspect } else { Purpose::Write },
+        );
+        let (value, events, new_blocks) = match key.value()? {
+            Some(value) => {
+                let (events, new_blocks) = value.edit(self.context, |stream| {
+                    let blocks = stream.log().block_count();
+                    (change(stream, false), stream.log().block_count().saturating_sub(blocks))
+                });
+                (value, events, new_blocks)
+            }
+            None => {
+                if matches!(self.caller, Caller::Rerouted) && !may_create_rerouted(self.context) {
+                    return Err(Error::WRONG_TYPE);
+                }
+                let mut stream = Stream::default();
+                self.is_creating.set(matches!(self.caller, Caller::Rerouted));
+                let Some(events) = change(&mut stream, true) else {
+                    self.is_creating.set(false);
+                    return Ok(());
+                };
+                let (new_blocks, value) = (stream.log().block_count(), Value::new(stream));
+                key.set(value.clone());
+                (value, Some(events), new_blocks)
+            }
+        };
+        drop(key);
+        value.enlist(self.context, self.now, || (self.context.db(), name.bytes()));
+        if new_blocks > 0 {
+            compressor::keep_up(self.context, &value, new_blocks);
+        }
+        events.into_iter().for_each(|events| self.announce(name, &value, events));
+        if events.is_some_and(|events| events.contains(Event::Created)) {
+            stranded::release(self.context);
+        }
+        Ok(())
+    }
+
+    fn needs_records(&self) -> bool {
+        // The timer has no command to stand for its change.
+        matches!(self.caller, Caller::Timer) || recording::is_needed(self.context)
+    }
+
+    fn refuses_new_keys(&self) -> bool {
+        self.command.is_some_and(|command| command.access == Access::Write)
+            && self.origin() == Origin::Client
+            && probe::is_out_of_memory(self.context)
+    }
+
+    fn replicate(&self, key: usize, what: Replication) {
+        self.last_replicated_key.set(Some(key));
+        let context = self.context.raw();
+        // SAFETY: the context is live; `sb` takes a string, bytes and their length, and the server copies the bytes.
+        let status = unsafe {
+            match what {
+                // The server drops it unread, and still counts a change towards its save points.
+                Replication::Unrecorded => api!(RedisModule_ReplicateVerbatim)(context),
+                Replication::Verbatim(_) if !self.is_creating.get() => {
+                    api!(RedisModule_ReplicateVerbatim)(context)
+                }
+                Replication::Record(record) | Replication::Verbatim(record) => api!(RedisModule_Replicate)(
+                    context,
+                    data_type::APPLY.as_ptr(),
+                    c"sb".as_ptr(),
+                    self.argv[key].raw(),
+                    record.as_ptr(),
+                    record.len(),
+                ),
+            }
+        };
+        assert_eq!(status, OK, "a change was made that cannot be replicated");
+    }
+
+    fn report_divergence(&self, key: usize, cause: &Error) {
+        divergence::report(self.command.map_or("", |command| command.name), self.argv[key].bytes(), cause);
+    }
+
+    fn convert(&self, direction: Direction, request: Conversion) -> Outcome<u64> {
+        convert::run(self.context, self.argv, direction, request)
+    }
+
+    fn block(&self, wait: &Wait) -> bool {
+        let is_native =
+            |key: usize| Key::open(self.context, self.argv[key], Purpose::Inspect).is_native_stream();
+        match self.caller {
+            // The stream was exported, and nothing will come under this command's name. It ends as on a time-out.
+            Caller::Woken(_) if wait.keys.iter().any(|key| is_native(key.0)) => false,
+            Caller::Woken(_) => {
+                self.stays_blocked.set(true);
+                true
+            }
+            _ => self.command.is_some_and(|command| client::block(self.context, self.argv, command, wait)),
+        }
+    }
+
+    fn may_give_way(&self) -> bool {
+        match self.caller {
+            Caller::Client | Caller::Rerouted => client::may_block(self.context),
+            Caller::Woken(_) => true,
+            Caller::Timer => false,
+        }
+    }
+
+    fn give_way(&self, search: &Search) -> bool {
+        let ticket = match self.caller {
+            Caller::Woken(woken) => Some(woken.ticket),
+            _ => self
+                .command
+                .and_then(|command| client::block_for_search(self.context, self.argv, command, search)),
+        };
+        self.gave_way.set(ticket);
+        ticket.is_some()
+    }
+
+    fn resumed(&self) -> Option<&[Id]> {
+        if let Caller::Woken(woken) = self.caller { Some(woken.after) } else { None }
+    }
+
+    fn blocked_readers(&self, key: usize, group: &[u8], consumer: Option<&[u8]>) -> u64 {
+        let (db, key) = (self.context.db(), self.argv[key].bytes());
+        let has_just_left =
+            consumer.is_some_and(|consumer| ended_waits::contains(self.context, db, [key, group, consumer]));
+        waiters::with(self.context, |waiters| waiters.count_in_group(db, key, group, consumer)) as u64
+            + u64::from(has_just_left)
+    }
+}
