@@ -4,7 +4,8 @@
 
 use crate::blocking::blocked;
 use crate::fixture::connected;
-use crate::support::{Client, Command, Server, host, wait_until};
+use crate::migration::Move;
+use crate::support::{Client, Cluster, Command, Server, host, wait_until};
 
 const SCHEDULE: &str = "XS.SCHEDULE ADD s IN 30 a 1";
 
@@ -153,4 +154,25 @@ fn a_scan_holds_up_no_other_deadline_and_ends_once_its_stream_is_seen() {
     let_it_become_overdue(&mut client);
     let scanned = keys_scanned(&mut client);
     assert!((1..FILLERS / 2).contains(&scanned), "{scanned} keys were scanned");
+}
+
+#[test]
+fn a_time_out_that_meets_a_redirection_gives_one_reply() {
+    let cluster = Cluster::start(2, "");
+    let change = Move::plan(&cluster);
+    let source = &cluster.nodes[change.from];
+    let (mut reader, _) = blocked(source, "XS.READ BLOCK 500 STREAMS s $");
+    // After the sleep, our timer and the server's check of blocked clients' slots are due together.
+    let give_away = format!("CLUSTER SETSLOT {} NODE {}", change.slot, cluster.node_id(change.to));
+    source.client().all_ok([&give_away, "DEBUG SLEEP 0.6"]);
+    let reply = reader.read();
+    assert!(reply.is_nil() || reply.matches("-MOVED ..."), "{reply}");
+    reader.check("PING", "+PONG");
+}
+
+#[test]
+fn a_time_out_is_answered_in_the_clients_protocol() {
+    let (server, mut client) = connected("");
+    client.check("XS.READ BLOCK 1 STREAMS s $", "nil-array");
+    server.client().resp3().check("XS.READ BLOCK 1 STREAMS s $", "null");
 }

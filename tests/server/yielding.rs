@@ -284,7 +284,10 @@ fn searchers_share_one_step_for_each_turn_of_the_event_loop() {
     let turns =
         |client: &mut Client| host().has_7_2_api().then(|| client.info("stats").number("eventloop_cycles"));
     let before = turns(&mut client);
-    client.ok(backlog("s", &["cold"]));
+    client.all_ok(["MULTI", &backlog("s", &["cold"]).join(" ")]);
+    let groups = &client.all_ok(["EXEC", "XS.INFO GROUPS s"])[1];
+    let has_begun = |group: &&Reply| group["last-delivered-id"].text() != "0-0";
+    assert_eq!(groups.items().iter().filter(has_begun).count(), 1);
     readers.iter_mut().for_each(|reader| assert_eq!(values(&reader.read()), ["hot", "cold"]));
     let steps = yields(&mut client);
     assert!(steps > 50 * GROUPS);

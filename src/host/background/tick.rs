@@ -3,7 +3,7 @@
 use super::deadlines;
 use crate::engine::base::time::NEVER;
 use crate::host::access::{probe, routing};
-use crate::host::blocking::{client, ended_waits, searches, wake};
+use crate::host::blocking::{ended_waits, ending, searches, wake};
 use crate::host::session::Session;
 use crate::host::sys::api::{self, Context, raw};
 use crate::host::sys::timer::TimeSlice;
@@ -19,8 +19,11 @@ const REFUSAL_POLL_MS: u64 = 50;
 pub fn run(context: Context) -> u64 {
     let now = api::command_time_ms();
     // These go first, since a wait that ends leaves work for the others.
-    let next_for_clients =
-        client::time_out(context, now, TimeSlice::start()).min(searches::retry(context, now));
+    let next_for_clients = ending::time_out(context, now, TimeSlice::start()).min(searches::retry(
+        context,
+        now,
+        ending::end_if_unreachable,
+    ));
     let next_write = if context.is(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
         // Promotion restarts it.
         ended_waits::clear(context);

@@ -1,24 +1,22 @@
-//! One client's wait, from the command that blocks to its end.
+//! Blocking a client, and running its command again when it is woken.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
 use super::handle::{Callbacks, Handle};
 use super::waiters::{self, Awaited, Name, Ticket, Waiter};
-use super::{ended_waits, searches, wake};
+use super::wake::{self, REWAKE_MS};
+use super::{ending, searches};
 use crate::command::table::Command;
-use crate::command::{Error, Origin, Outcome, Reply, Search, Wait};
+use crate::command::{Error, Origin, Outcome, Progress, Reply, Search, Wait};
 use crate::engine::base::time::NEVER;
 use crate::engine::entry::id::Id;
 use crate::host::access::routing::{self, SLOT_POLL_MS};
 use crate::host::sys::api::{self, Context, ERR, OK, OwnedStr, Str, raw};
-use crate::host::sys::capabilities;
-use crate::host::sys::timer::{self, TimeSlice};
+use crate::host::sys::{capabilities, timer};
 
-/// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
-const REWAKE_MS: u64 = 1;
 /// Nothing signals a native key when a pending entry has been idle for long enough to claim.
 const NATIVE_CLAIM_POLL_MS: u64 = 100;
 
@@ -26,8 +24,6 @@ const NATIVE_CLAIM_POLL_MS: u64 = 100;
 const SUBSCRIBED: Error = Error::new(
     "ERR this server cannot block a connection that has Pub/Sub subscriptions: read on another connection",
 );
-/// A nil would say that there is nothing to find.
-const INTERRUPTED: Error = Error::new("UNBLOCKED the search was cancelled, or its key no longer exists");
 
 /// A blocked command that is to run again.
 #[derive(Clone, Copy)]
@@ -119,7 +115,11 @@ fn enqueue(context: Context, keys: &[Str], command: &'static Command, wait: Opti
     let wake_key = wake::own_key(keys[0].bytes(), ticket);
     let own = wake_key.as_deref().map(OwnedStr::new);
     let names: SmallVec<[Str; 2]> = keys.iter().copied().chain(own.iter().map(OwnedStr::borrow)).collect();
-    let callbacks = Callbacks { woken: Some(woken), timed_out: Some(timed_out), released: Some(released) };
+    let callbacks = Callbacks {
+        woken: Some(woken),
+        timed_out: Some(ending::timed_out),
+        released: Some(ending::released),
+    };
     let handle = Handle::block(context, &names, callbacks, ticket)?;
     // The clock's reading is rounded down, and a wait must not end early.
     let timeout_at = wait
@@ -140,11 +140,6 @@ fn enqueue(context: Context, keys: &[Str], command: &'static Command, wait: Opti
     Some(ticket)
 }
 
-fn ticket_of(context: Context) -> Ticket {
-    // SAFETY: the context is that of a blocked client's callback.
-    unsafe { api!(RedisModule_GetBlockedClientPrivateData)(context.raw()) }.addr() as Ticket
-}
-
 /// The server does not say why, so the command runs again from the start. `ERR` leaves the client blocked in its place.
 unsafe extern "C" fn woken(
     context: *mut raw::RedisModuleCtx,
@@ -153,7 +148,7 @@ unsafe extern "C" fn woken(
 ) -> c_int {
     // SAFETY: the context and the blocked command's arguments last for this callback.
     let (context, argv) = unsafe { (Context::new(context), Str::arguments(argv, argc)) };
-    let ticket = ticket_of(context);
+    let ticket = ending::ticket_of(context);
     let Some(waiter) =
         waiters::copy_of(context, ticket).filter(|waiter| is_its_turn(context, ticket, waiter))
     else {
@@ -170,25 +165,28 @@ unsafe extern "C" fn woken(
     let rerun =
         run(context, argv, Woken { ticket, command: waiter.command, after }).unwrap_or_else(|error| {
             context.error(&error);
-            leave(context, ticket);
+            ending::leave(context, ticket);
             Rerun::Replied { is_native: false }
         });
     if settle(context, ticket, &waiter, rerun) { OK } else { ERR }
 }
 
-/// A search's step waits for its turn. Without wake keys, each turn also wakes the stream's other readers, who would
-/// all join the search at once: those that were not chosen are left to a review.
+/// Keeps the readers that are woken together from each taking a step of a long search, with nobody served in between.
 fn is_its_turn(context: Context, ticket: Ticket, waiter: &Waiter) -> bool {
-    searches::take_turn(context, ticket).unwrap_or_else(|| {
-        let is_bystander = waiter.wake_key.is_none()
-            && !waiter.is_waking
-            && waiter.awaited.group().is_some()
-            && searches::exist(context);
-        if is_bystander {
-            wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);
-        }
-        !is_bystander
-    })
+    if let Some(has_turn) = searches::take_turn(context, ticket) {
+        return has_turn;
+    } else if waiter.awaited.group().is_none() || !searches::exist(context) {
+        return true;
+    }
+    if waiter.wake_key.is_none() && !waiter.is_waking {
+        // Without wake keys, a searcher's turn wakes all the stream's readers.
+        wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);
+    } else if searches::has_just_begun(context, waiter) {
+        searches::line_up(context, ticket, Progress::default());
+    } else {
+        return true;
+    }
+    false
 }
 
 /// Says whether the wait is over.
@@ -206,7 +204,7 @@ fn settle(context: Context, ticket: Ticket, waiter: &Waiter, rerun: Rerun) -> bo
             is_native
         }
         Rerun::Replied { is_native } => {
-            remove(context, ticket);
+            ending::remove(context, ticket);
             if let Some(group) = awaited.group().filter(|_| !is_native) {
                 keys.iter().for_each(|key| wake::review(context, key, Some(group)));
             }
@@ -227,59 +225,4 @@ fn wait_on(context: Context, ticket: Ticket) {
     waiters::with(context, |waiters| {
         waiters.get_mut(ticket).into_iter().for_each(|waiter| waiter.is_waking = false)
     });
-}
-
-/// Ends the waits whose time is up, but no search. Returns when the next one is.
-pub fn time_out(context: Context, now: u64, slice: TimeSlice) -> u64 {
-    while slice.remains()
-        && let Some((ticket, handle)) = waiters::with(context, |waiters| waiters.pop_timeout(now))
-    {
-        if !searches::includes(context, ticket) {
-            // SAFETY: `released` would have removed the waiter.
-            unsafe { handle.time_out(context) };
-        }
-    }
-    waiters::with(context, |waiters| waiters.next_timeout())
-}
-
-/// `CLIENT UNBLOCK` comes here too.
-unsafe extern "C" fn timed_out(
-    context: *mut raw::RedisModuleCtx,
-    _: *mut *mut raw::RedisModuleString,
-    _: c_int,
-) -> c_int {
-    // SAFETY: the context is this callback's.
-    let context = unsafe { Context::new(context) };
-    let ticket = ticket_of(context);
-    let was_searching = searches::includes(context, ticket);
-    // A reader that was served earlier in the same turn of the event loop has its reply.
-    if leave(context, ticket) {
-        if was_searching { context.error(&INTERRUPTED) } else { context.null_array() }
-    }
-    OK
-}
-
-unsafe extern "C" fn released(context: *mut raw::RedisModuleCtx, data: *mut c_void) {
-    // SAFETY: the context is this callback's. It may have no client, and is not asked about one.
-    leave(unsafe { Context::new(context) }, data.addr() as Ticket);
-}
-
-fn remove(context: Context, ticket: Ticket) -> Option<Waiter> {
-    searches::end(context, ticket);
-    waiters::with(context, |waiters| waiters.remove(ticket))
-}
-
-/// Takes out a waiter that was not served, passing on its turn if it had one. Says whether it was still waiting.
-fn leave(context: Context, ticket: Ticket) -> bool {
-    let Some(waiter) = remove(context, ticket) else { return false };
-    if let Awaited::Delivery { group, consumer, .. } = &waiter.awaited {
-        waiter
-            .keys
-            .iter()
-            .for_each(|key| ended_waits::add(context, waiter.db, [key, group, consumer].map(Name::clone)));
-    }
-    if waiter.is_waking {
-        wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);
-    }
-    true
 }

@@ -2,6 +2,7 @@
 
 pub mod client;
 pub mod ended_waits;
+pub mod ending;
 mod handle;
 pub mod searches;
 pub mod waiters;

@@ -9,10 +9,9 @@ use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 use std::{mem, ptr};
 
-use super::waiters::{self, Ticket};
+use super::waiters::{self, Ticket, Waiter};
 use crate::command::Progress;
 use crate::engine::base::time::NEVER;
-use crate::host::access::routing;
 use crate::host::sys::api::{self, Context, OK, OwnedStr, raw};
 use crate::host::sys::locked::Locked;
 use crate::host::sys::timer;
@@ -33,6 +32,8 @@ struct Searches {
     /// Those that wait for a turn, and who had the last.
     ready: BTreeSet<Ticket>,
     last: Ticket,
+    /// A search that began since the last turn.
+    newest: Option<Ticket>,
     is_turn_booked: bool,
     yields: u64,
 }
@@ -41,6 +42,7 @@ static SEARCHES: Locked<RefCell<Searches>> = Locked::new(RefCell::new(Searches {
     all: BTreeMap::new(),
     ready: BTreeSet::new(),
     last: 0,
+    newest: None,
     is_turn_booked: false,
     yields: 0,
 }));
@@ -61,11 +63,19 @@ pub(super) fn includes(context: Context, ticket: Ticket) -> bool {
     searches(context).all.contains_key(&ticket)
 }
 
-/// Has a blocked client, whose command just gave way, run it again in its turn.
+/// Whether a search of one of the waiter's keys began since the last turn.
+pub(super) fn has_just_begun(context: Context, waiter: &Waiter) -> bool {
+    let newest = searches(context).newest.and_then(|ticket| waiters::copy_of(context, ticket));
+    newest.is_some_and(|it| it.db == waiter.db && it.keys.iter().any(|key| waiter.keys.contains(key)))
+}
+
+/// Has a blocked client run its command again in its turn.
 pub fn line_up(context: Context, ticket: Ticket, progress: Progress) {
     let streams = streams_of(context, ticket);
     let mut searches = searches(context);
-    searches.all.insert(ticket, Searcher { progress, streams, has_turn: false });
+    if searches.all.insert(ticket, Searcher { progress, streams, has_turn: false }).is_none() {
+        searches.newest = Some(ticket);
+    }
     searches.ready.insert(ticket);
     searches.yields += 1;
     searches.book_turn();
@@ -106,29 +116,15 @@ fn streams_of(context: Context, ticket: Ticket) -> Vec<Weak<Value>> {
     keys.iter().flatten().map(|key| stream(key).as_ref().map_or_else(Weak::new, Arc::downgrade)).collect()
 }
 
-/// Lines up again those whose turn went unused. Returns when to do so next.
-pub fn retry(context: Context, now: u64) -> u64 {
+/// Lines up again those whose turn went unused, and shows each to `check`. Returns when to do so next.
+pub fn retry(context: Context, now: u64, check: fn(Context, Ticket)) -> u64 {
     let stalled: Vec<Ticket> = {
         let Searches { all, ready, .. } = &mut *searches(context);
         all.keys().copied().filter(|&ticket| ready.insert(ticket)).collect()
     };
-    stalled.into_iter().for_each(|ticket| end_if_unreachable(context, ticket));
+    stalled.into_iter().for_each(|ticket| check(context, ticket));
     searches(context).book_turn();
     if exist(context) { now + RETRY_MS } else { NEVER }
-}
-
-/// Redis 7.0 wakes nobody for a missing key, so a search whose key has gone would wait for ever.
-fn end_if_unreachable(context: Context, ticket: Ticket) {
-    let Some(waiter) = waiters::copy_of(context, ticket) else { return };
-    let key = &waiter.keys[0];
-    if waiter.wake_key.is_none()
-        && context.select(waiter.db)
-        && routing::timer_may_open(context, key)
-        && Key::open(context, OwnedStr::new(key).borrow(), Purpose::Inspect).is_missing()
-    {
-        // SAFETY: `released` would have removed the waiter, and the server calls it only between commands and timers.
-        unsafe { waiter.handle.time_out(context) };
-    }
 }
 
 impl Searches {
@@ -157,6 +153,7 @@ unsafe extern "C" fn give_turn(_: *mut c_void) {
     // SAFETY: the event loop runs under the server's lock.
     let context = unsafe { Context::detached() };
     searches(context).is_turn_booked = false;
+    searches(context).newest = None;
     if !context.is(IS_BUSY)
         && let Some(ticket) = searches(context).choose()
         && let Some(waiter) = waiters::copy_of(context, ticket)

@@ -189,12 +189,11 @@ impl Waiters {
     }
 
     /// A waiter whose time is up. It stays so, even if the clock steps back.
-    pub fn pop_timeout(&mut self, now: u64) -> Option<(Ticket, Handle)> {
+    pub fn pop_timeout(&mut self, now: u64) -> Option<Ticket> {
         self.timeouts.first().filter(|timeout| timeout.0 <= now)?;
         let (_, ticket) = self.timeouts.pop_first()?;
-        let waiter = self.all.get_mut(&ticket)?;
-        waiter.timeout_at = 0;
-        Some((ticket, waiter.handle))
+        self.all.get_mut(&ticket)?.timeout_at = 0;
+        Some(ticket)
     }
 
     /// Has a key looked at again by `time`, if anyone is still waiting on it. Says whether that is sooner than before.

@@ -13,6 +13,9 @@ use crate::host::sys::capabilities;
 use crate::host::sys::timer::{self, TimeSlice};
 use crate::host::value::key::{Key, Purpose};
 
+/// A reader that was woken in vain is not woken again at once, so that no mistake of ours can spin.
+pub(super) const REWAKE_MS: u64 = 1;
+
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
 /// has moved. There is none on Redis 7.0, or for the odd key whose slot no hash tag can name.
 pub(super) fn own_key(key: &[u8], ticket: Ticket) -> Option<Name> {
