@@ -53,7 +53,6 @@ impl<'a> Call<'a> {
     }
 
     /// Looks at a key's stream, if it has one.
-    #[inline]
     pub(super) fn read<T>(&self, key: usize, look: impl FnOnce(Option<&Stream>) -> Outcome<T>) -> Outcome<T> {
         let (mut look, mut outcome) = (Some(look), None);
         self.server.read(key, &mut |stream| outcome = look.take().map(|look| look(stream)))?;
@@ -77,7 +76,6 @@ impl<'a> Call<'a> {
 
     /// Catches a key's stream up with the clock, then runs `plan` on it and replicates what that commits. For a missing
     /// key, `plan` is given `true` and an empty stream, which is kept if it commits `Create` first and then succeeds.
-    #[inline]
     pub(super) fn write<T>(&self, key: usize, plan: impl FnOnce(&mut Txn, bool) -> Outcome<T>) -> Outcome<T> {
         let (mut plan, mut outcome) = (Some(plan), None);
         self.server.write(key, &mut |stream, is_missing| {
@@ -110,7 +108,6 @@ impl<'a> Call<'a> {
     }
 
     /// A primary sends a command as it is only if it changed something, and if its outcome is fixed.
-    #[inline]
     fn check_replay(&self, key: usize, has_changed: bool) {
         if self.server.origin() == Origin::Replication {
             let cause = match has_changed {
@@ -134,7 +131,6 @@ impl<'a> Call<'a> {
     }
 
     /// Runs `plan` with the name of the group that follows the key.
-    #[inline]
     pub(super) fn write_group<T>(
         &self,
         key: usize,
@@ -173,7 +169,6 @@ impl<'a> Call<'a> {
     }
 
     /// Says whether there was anything to replicate.
-    #[inline]
     fn publish(&self, key: usize, Journal { record, report }: &mut Journal) -> bool {
         let has_changed = std::mem::take(&mut report.has_changed);
         match &record[..] {
@@ -187,7 +182,6 @@ impl<'a> Call<'a> {
     }
 }
 
-#[inline]
 pub(super) fn recycle(buffer: &mut Vec<u8>) {
     buffer.clear();
     buffer.shrink_to(KEPT_BYTES);

@@ -13,7 +13,6 @@ pub struct Progress(BTreeMap<usize, Bookmark>);
 
 impl Call<'_> {
     /// Gives `use_it` the bookmark of the key at this position.
-    #[inline]
     pub(super) fn with_bookmark<T>(&self, key: usize, use_it: impl FnOnce(&mut Bookmark) -> T) -> T {
         let mut bookmark = self.progress.borrow_mut().0.remove(&key).unwrap_or_default();
         let result = use_it(&mut bookmark);
@@ -24,7 +23,6 @@ impl Call<'_> {
     }
 
     /// Runs `step` until it has an answer, or gives nothing if the command is to be run again later.
-    #[inline]
     pub(super) fn search<'s, T>(
         &self,
         search: impl Fn() -> Search<'s>,

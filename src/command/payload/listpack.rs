@@ -47,7 +47,6 @@ impl Elements {
         }
     }
 
-    #[inline]
     fn push(&mut self, head: &[u8], content: &[u8]) {
         self.bytes.extend_from_slice(head);
         self.bytes.extend_from_slice(content);

@@ -40,7 +40,6 @@ pub fn user_of_connection(context: Context) -> Option<OwnedStr> {
 }
 
 /// Nothing, for a user that another module made: it has no entry to look up.
-#[inline]
 pub fn permits(user: Str, argv: &[Str]) -> Option<bool> {
     // SAFETY: the user is ours to free, and the arguments are only read.
     unsafe {

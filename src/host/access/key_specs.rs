@@ -78,7 +78,6 @@ pub fn of(keys: Keys) -> Vec<Spec> {
 
 /// Checks the uses of keys that the specs leave out: the write by a conversion in place or by a read that acknowledges,
 /// and the keys of a read that has one named `streams`. It asks about calls in which the specs do see them.
-#[inline]
 pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let may_be_understated = match command.keys {
         Keys::At(_) => false,
@@ -95,7 +94,6 @@ pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Out
     if may_be_understated { check_understated(context, words, command) } else { Ok(()) }
 }
 
-#[inline(never)]
 fn check_understated(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let (name, keys) = (command.name.as_bytes(), command.keys_in(words));
     let misleads = keys.iter().any(|key| route_hint::passes_for_streams(words[key.0]));

@@ -22,7 +22,6 @@ const MARK: &[u8] = b"ROUTE ";
 pub const KEY: usize = 2;
 
 /// Whether the server's search for `STREAMS`, which ends a word at a NUL, stops at this one.
-#[inline]
 pub fn passes_for_streams(word: &[u8]) -> bool {
     matches!(word.split_first_chunk::<7>(), Some((start, [] | [0, ..])) if args::is(start, "STREAMS"))
 }
@@ -43,7 +42,6 @@ fn fillers<'a>(words: &[&'a [u8]], is_group: bool) -> Option<SmallVec<[&'a [u8];
 }
 
 /// For the filter. A read that has its hint no longer parses, so a second pass, after a pause, leaves it alone.
-#[inline]
 pub fn add(command: &mut Incoming) {
     let name = command.word(0);
     let is_group = args::is(name, "xs.readgroup");
@@ -52,7 +50,6 @@ pub fn add(command: &mut Incoming) {
     }
 }
 
-#[inline(never)]
 fn add_to_read(command: &mut Incoming, is_group: bool) {
     let words = command.words();
     let Some(fillers) = fillers(&words, is_group) else { return };
@@ -66,7 +63,6 @@ fn add_to_read(command: &mut Incoming, is_group: bool) {
 }
 
 /// Gives `use_them` a call's arguments as the client sent them.
-#[inline]
 pub fn without<T>(
     argv: &[Str],
     command: &Command,

@@ -35,13 +35,11 @@ pub fn tag(key: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Checks the keys after the first.
-#[inline]
 pub fn check(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let may_have_more = capabilities::get().is_cluster && !matches!(command.keys, Keys::At([] | [_]));
     if may_have_more { check_keys(context, words, command) } else { Ok(()) }
 }
 
-#[inline(never)]
 fn check_keys(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let positions = command.keys_in(words);
     if positions.len() < 2 || capabilities::get().origin(context) == Origin::Replication {

@@ -105,7 +105,6 @@ static WAITERS: Locked<RefCell<Waiters>> = Locked::new(RefCell::new(Waiters {
     timeouts: BTreeSet::new(),
 }));
 
-#[inline]
 pub fn with<T>(context: Context, use_them: impl FnOnce(&mut Waiters) -> T) -> T {
     use_them(&mut WAITERS.get(context).borrow_mut())
 }
@@ -116,7 +115,6 @@ pub fn copy_of(context: Context, ticket: Ticket) -> Option<Waiter> {
 }
 
 impl Waiters {
-    #[inline]
     pub fn count(&self) -> usize {
         self.all.len()
     }

@@ -24,7 +24,6 @@ pub(super) fn own_key(key: &[u8], ticket: Ticket) -> Option<Name> {
 }
 
 /// Wakes the readers that a stream can now serve: of one group, or all.
-#[inline]
 pub fn readers(context: Context, key: &[u8], stream: &Stream, only: Option<&[u8]>) {
     let db = context.db();
     let (wake_keys, alarm) =

@@ -34,7 +34,6 @@ unsafe extern "C" fn handle<const INDEX: usize>(
     OK
 }
 
-#[inline(never)]
 fn dispatch(context: Context, sent: &[Str], index: usize) {
     let command = &COMMANDS[index];
     let outcome = route_hint::without(sent, command, |argv| {
@@ -55,7 +54,6 @@ fn dispatch(context: Context, sent: &[Str], index: usize) {
 
 /// Now and then the server takes a name followed by a NUL and anything for that name. A replica, or the same server after
 /// a restart, would not, so such a call must not run. The length tells.
-#[inline]
 fn check_call(words: &[&[u8]], command: &Command) -> Outcome {
     if !command.accepts_count(words.len()) {
         return Err(Error::arity(command.name));

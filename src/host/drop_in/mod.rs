@@ -35,7 +35,6 @@ pub fn apply(context: Context) {
 }
 
 /// The route of a call to the command at this place in the table, if it was sent under a native name.
-#[inline]
 pub fn route<'a>(context: Context<'a>, name: &[u8], index: usize) -> Option<&'a Route> {
     routes::at(context, index).filter(|route| name.starts_with(b"xS") && route.new_name.bytes == name)
 }

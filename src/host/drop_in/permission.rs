@@ -19,12 +19,10 @@ static CLIENT: Locked<Cell<Option<u64>>> = Locked::new(Cell::new(None));
 static USER: Locked<RefCell<Option<OwnedStr>>> = unsafe { Locked::sharing(RefCell::new(None)) };
 
 /// For the filter to call on any other command, since that may log a connection in as someone else.
-#[inline]
 pub fn forget_user(context: Context) {
     CLIENT.get(context).set(None);
 }
 
-#[inline]
 pub fn check(context: Context, name: Str, argv: &[Str]) -> Outcome {
     let mut sent = SmallVec::<[Str; 16]>::from_slice(argv);
     sent[0] = name;

@@ -12,7 +12,6 @@ use crate::host::sys::capabilities;
 use crate::host::sys::incoming::Incoming;
 use crate::host::sys::role::{self, Role};
 
-#[inline]
 pub fn reroute(context: Context, command: &mut Incoming) {
     let name = command.word(0);
     if let [b'x' | b'X', ..] = name
@@ -26,7 +25,6 @@ pub fn reroute(context: Context, command: &mut Incoming) {
     }
 }
 
-#[inline(never)]
 fn stream_command<'a>(context: Context<'a>, command: &Incoming, name: &[u8]) -> Option<&'a Route> {
     let route = routes::all(context).find(|route| {
         route.name.as_bytes().eq_ignore_ascii_case(name)
@@ -44,7 +42,6 @@ fn is_refused_from_clients(context: Context, command: &Incoming, route: &Route) 
             && needs_primary(&command.words(), capabilities::get().dialect))
 }
 
-#[inline]
 fn keyspace_command(command: &Incoming, name: &[u8]) -> Option<&'static [u8]> {
     let wanted = if name.eq_ignore_ascii_case(b"type") && command.len() == 2 {
         &keyspace::TYPE

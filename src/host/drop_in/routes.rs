@@ -57,7 +57,6 @@ impl NewName {
         NewName { string: OwnedStr::new(&bytes).into(), bytes, shares: Cell::new(0) }
     }
 
-    #[inline]
     pub fn share(&self) -> OwnedStr {
         // A transaction holds every reference at once, and the server's count of them has few bits.
         self.shares.set(self.shares.get().wrapping_add(1));
@@ -76,12 +75,10 @@ pub fn learn(context: Context) {
     ROUTES.get(context).get_or_init(|| COMMANDS.iter().map(|command| Route::to(context, command)).collect());
 }
 
-#[inline]
 pub fn at(context: Context<'_>, index: usize) -> Option<&Route> {
     ROUTES.get(context).get()?[index].as_ref()
 }
 
-#[inline]
 pub fn all(context: Context<'_>) -> impl Iterator<Item = &Route> {
     ROUTES.get(context).get().map_or(&[][..], Vec::as_slice).iter().flatten()
 }
@@ -108,7 +105,6 @@ impl Route {
         self.command.name.replacen("s.", "", 1).replace('|', " ").to_ascii_uppercase()
     }
 
-    #[inline]
     pub fn check_permission(&self, context: Context, argv: &[Str]) -> Outcome {
         if self.is_native { permission::check(context, self.name_for_server.borrow(), argv) } else { Ok(()) }
     }

@@ -84,7 +84,6 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    #[inline]
     pub fn run(
         context: Context<'a>,
         argv: &'a [Str<'a>],
@@ -94,7 +93,6 @@ impl<'a> Session<'a> {
         Session::new(context, argv, Caller::Client, Some(command)).with_call(words, command.run)
     }
 
-    #[inline]
     pub fn run_rerouted(
         context: Context<'a>,
         argv: &'a [Str<'a>],
@@ -136,7 +134,6 @@ impl<'a> Session<'a> {
         _ = Session { now, ..Session::new(context, &argv, Caller::Timer, None) }.with_call(words, work);
     }
 
-    #[inline]
     fn new(
         context: Context<'a>,
         argv: &'a [Str<'a>],
@@ -156,7 +153,6 @@ impl<'a> Session<'a> {
         }
     }
 
-    #[inline]
     fn with_call(&self, words: &[&[u8]], run: impl FnOnce(&Call) -> Outcome) -> Outcome {
         let buffers = IDLE_BUFFERS.get(self.context).borrow_mut().pop().unwrap_or_default();
         let call = Call::new(words, self, &self.context, &buffers);
@@ -169,7 +165,6 @@ impl<'a> Session<'a> {
     }
 
     /// Tells everyone who watches the key. Other modules' code may run here, so nothing may be borrowed.
-    #[inline]
     fn announce(&self, name: Str, value: &Arc<Value>, events: Events) {
         if waiters::with(self.context, |waiters| waiters.count()) > 0 {
             let stream = value.stream(self.context);

@@ -14,7 +14,6 @@ static IS_SILENT: Locked<Cell<bool>> = Locked::new(Cell::new(false));
 static HAS_WRITTEN: Locked<Cell<bool>> = Locked::new(Cell::new(false));
 
 /// For a write that is about to be made.
-#[inline]
 pub fn is_needed(context: Context) -> bool {
     HAS_WRITTEN.get(context).set(true);
     !IS_SILENT.get(context).get()

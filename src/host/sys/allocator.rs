@@ -37,7 +37,6 @@ pub unsafe fn relocate(pass: *mut raw::RedisModuleDefragCtx, block: *mut c_void)
     if moved.is_null() { block } else { moved }
 }
 
-#[inline]
 fn allocate(size: usize) -> *mut c_void {
     // SAFETY: both functions take any size. A pass is set only while in progress, and the block is new.
     unsafe {
@@ -55,7 +54,6 @@ static ALLOCATOR: ServerAllocator = ServerAllocator;
 // allocation; in a test binary, which has no server, they never are, and C's own stand in. A block that needs more
 // than the natural alignment lies within a larger one, whose address is kept in the word before it.
 unsafe impl GlobalAlloc for ServerAllocator {
-    #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the outer block has room for the padding, which is at least one aligned word.
         unsafe {
@@ -72,7 +70,6 @@ unsafe impl GlobalAlloc for ServerAllocator {
         }
     }
 
-    #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: `alloc` returned the block for this layout.
         unsafe {
@@ -85,7 +82,6 @@ unsafe impl GlobalAlloc for ServerAllocator {
         }
     }
 
-    #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: `alloc` returned the block for this layout, and the caller promises a valid new size.
         unsafe {

@@ -34,7 +34,6 @@ impl<'a> Str<'a> {
         self.0.as_ptr()
     }
 
-    #[inline]
     pub fn bytes(self) -> &'a [u8] {
         let mut len = 0;
         // SAFETY: the string is valid for `'a`, and the server returns its `len` bytes.
@@ -46,7 +45,6 @@ impl<'a> Str<'a> {
 }
 
 /// The bytes of a command's arguments, for the length of `use_them`.
-#[inline]
 pub fn with_words<T>(argv: &[Str], use_them: impl FnOnce(&[&[u8]]) -> T) -> T {
     let (mut few, mut many) = ([&[][..]; 16], Vec::new());
     let words = few.get_mut(..argv.len()).unwrap_or_else(|| {
@@ -170,14 +168,12 @@ impl Context<'_> {
     }
 
     /// Aborts a `WATCH` on the key, and invalidates clients' caches of it.
-    #[inline]
     pub fn signal_modified(self, key: Str) {
         // SAFETY: the context and the name are live.
         unsafe { api!(RedisModule_SignalModifiedKey)(self.0, key.raw()) };
     }
 
     /// Sends a keyspace event of the stream class. Other modules' code may run.
-    #[inline]
     pub fn notify(self, event: &CStr, key: Str) {
         let class = raw::REDISMODULE_NOTIFY_STREAM as c_int;
         // SAFETY: the context and the name are live.
@@ -225,7 +221,6 @@ pub fn wall_clock_ms() -> u64 {
 }
 
 /// When the current command, transaction or script began, which is the time that native commands use.
-#[inline]
 pub fn command_time_ms() -> u64 {
     // SAFETY: the pointer is written only while loading, and the function takes no arguments.
     unsafe {

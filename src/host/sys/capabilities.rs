@@ -54,7 +54,6 @@ pub fn has_dry_runs() -> bool {
 }
 
 /// Whether a module's commands can join ACL categories.
-#[inline]
 pub fn has_acl_categories() -> bool {
     // SAFETY: the pointer is written only while loading.
     unsafe { raw::RedisModule_SetCommandACLCategories }.is_some()

@@ -22,7 +22,6 @@ impl Incoming {
     }
 
     /// Empty past the end.
-    #[inline]
     pub fn word(&self, position: usize) -> &[u8] {
         // SAFETY: the filter is running, and only `replace` frees a word.
         unsafe { Str::from_raw(api!(RedisModule_CommandFilterArgGet)(self.0, position as c_int)) }

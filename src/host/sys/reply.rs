@@ -32,12 +32,10 @@ impl Reply for Context<'_> {
         send!(self, RedisModule_ReplyWithSimpleString, c"OK".as_ptr());
     }
 
-    #[inline]
     fn integer(&self, value: i64) {
         send!(self, RedisModule_ReplyWithLongLong, value);
     }
 
-    #[inline]
     fn bulk(&self, bytes: &[u8]) {
         send!(self, RedisModule_ReplyWithStringBuffer, bytes.as_ptr().cast(), bytes.len());
     }
@@ -50,7 +48,6 @@ impl Reply for Context<'_> {
         send!(self, RedisModule_ReplyWithNullArray);
     }
 
-    #[inline]
     fn open(&self, shape: Shape, len: Option<usize>) {
         let len = len.map_or(raw::REDISMODULE_POSTPONED_LEN.into(), |len| len as c_long);
         match shape {

@@ -16,7 +16,6 @@ pub enum Role {
 
 static ROLE: Locked<Cell<Role>> = Locked::new(Cell::new(Role::Primary));
 
-#[inline]
 pub fn get(context: Context) -> Role {
     ROLE.get(context).get()
 }

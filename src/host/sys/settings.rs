@@ -29,7 +29,6 @@ pub fn compresses() -> bool {
     COMPRESSION.is_on.load(Relaxed)
 }
 
-#[inline]
 pub fn drops_in() -> bool {
     DROP_IN.is_on.load(Relaxed)
 }

@@ -25,7 +25,6 @@ pub const NAME: &CStr = c"xs-stream";
 
 static TYPE: AtomicPtr<raw::RedisModuleType> = AtomicPtr::new(ptr::null_mut());
 
-#[inline]
 pub fn get() -> *mut raw::RedisModuleType {
     TYPE.load(Ordering::Relaxed)
 }
@@ -58,7 +57,6 @@ pub fn register(context: Context) -> bool {
 ///
 /// # Safety
 /// `value` is of our type and has not been freed.
-#[inline]
 pub unsafe fn share(value: *const c_void) -> Arc<Value> {
     // SAFETY: such a value came from `Arc::into_raw`, and the server still holds that reference.
     unsafe {

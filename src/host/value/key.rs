@@ -22,7 +22,6 @@ pub enum Purpose {
 pub struct Key<'a>(Option<NonNull<raw::RedisModuleKey>>, PhantomData<Context<'a>>);
 
 impl<'a> Key<'a> {
-    #[inline]
     pub fn open(context: Context<'a>, name: Str, purpose: Purpose) -> Key<'a> {
         const QUIET: u32 = raw::REDISMODULE_OPEN_KEY_NOSTATS | raw::REDISMODULE_OPEN_KEY_NONOTIFY;
         let mode = match purpose {
@@ -38,7 +37,6 @@ impl<'a> Key<'a> {
     }
 
     /// Our value, or nothing if the key is missing.
-    #[inline]
     pub fn value(&self) -> Outcome<Option<Arc<Value>>> {
         // SAFETY: the key is open.
         self.0.map_or(Ok(None), |key| unsafe { value_of(key.as_ptr()) })
@@ -99,7 +97,6 @@ impl<'a> Key<'a> {
 
 /// # Safety
 /// `key` is open.
-#[inline]
 pub unsafe fn value_of(key: *mut raw::RedisModuleKey) -> Outcome<Option<Arc<Value>>> {
     // SAFETY: the key is open, and a value of our type came from `Arc::into_raw`.
     unsafe {
@@ -114,7 +111,6 @@ pub unsafe fn value_of(key: *mut raw::RedisModuleKey) -> Outcome<Option<Arc<Valu
 }
 
 impl Drop for Key<'_> {
-    #[inline]
     fn drop(&mut self) {
         if let Some(key) = self.0 {
             // SAFETY: the key is open, and is not used again.

@@ -56,7 +56,6 @@ impl Value {
     }
 
     /// Changes the stream, and keeps the module-wide figures in step. `edit` must not let the server run other code.
-    #[inline]
     pub fn edit<T>(&self, context: Context, edit: impl FnOnce(&mut Stream) -> T) -> T {
         let stream = &mut *self.stream.get(context).borrow_mut();
         let before = stream.log().footprint();
@@ -66,7 +65,6 @@ impl Value {
     }
 
     /// They take memory only while there are any.
-    #[inline]
     pub fn bookings<T>(&self, context: Context, change: impl FnOnce(&mut Bookings) -> T) -> T {
         let mut bookings = self.bookings.get(context).take().unwrap_or_default();
         let result = change(&mut bookings);
@@ -75,7 +73,6 @@ impl Value {
         result
     }
 
-    #[inline]
     pub fn is_stray(&self, context: Context) -> bool {
         let bookings = self.bookings.get(context).take();
         let is_stray = bookings.as_ref().is_some_and(|bookings| bookings.is_stray);
@@ -84,7 +81,6 @@ impl Value {
     }
 
     /// Has the timer and the compressor take up whatever the stream, seen at `home`, now needs of them.
-    #[inline]
     pub fn enlist<'k>(
         self: &Arc<Self>,
         context: Context,
@@ -107,7 +103,6 @@ impl Value {
     }
 
     /// Notes where the stream is, and has the timer look at it by `time`.
-    #[inline]
     pub fn book_deadline(self: &Arc<Self>, context: Context, time: u64, (db, name): (c_int, &[u8])) {
         self.bookings(context, |bookings| {
             if bookings.home.as_ref().is_none_or(|home| (home.0, &*home.1) != (db, name)) {
@@ -119,7 +114,6 @@ impl Value {
     }
 
     /// Has the timer look by `time` at a stream that has a home.
-    #[inline]
     pub fn look_by(self: &Arc<Self>, context: Context, time: u64) {
         if self.bookings(context, |bookings| DEADLINES.list_by(self, &mut bookings.deadline, time)) {
             timer::fire_by(context, time);
@@ -135,7 +129,6 @@ impl Value {
         deadline.into_iter().for_each(|time| self.look_by(context, time.saturating_sub(LOOK_AHEAD_MS)));
     }
 
-    #[inline]
     pub fn book_visit(self: &Arc<Self>, context: Context) {
         self.bookings(context, |bookings| {
             if bookings.visit.is_none_or(|time| time == NEVER) {

@@ -21,7 +21,6 @@ impl<T> Timetable<T> {
     }
 
     /// Lists the value at `time`, unless it is listed as early already. Says whether it did.
-    #[inline]
     pub fn list_by(&self, value: &Arc<T>, listing: &mut ListedAt, time: u64) -> bool {
         let is_earlier = listing.is_none_or(|listed| time < listed);
         if is_earlier {

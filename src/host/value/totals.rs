@@ -24,7 +24,6 @@ impl Total {
     }
 
     /// Only under the server's lock.
-    #[inline]
     fn shift(&self, before: u64, after: u64) {
         self.edited.store(self.edited.load(Relaxed).wrapping_sub(before).wrapping_add(after), Relaxed);
     }
@@ -34,7 +33,6 @@ impl Total {
     }
 }
 
-#[inline]
 fn shares(footprint: Footprint) -> [(&'static Total, u64); 4] {
     let Footprint { entries, raw_bytes, stored_bytes, backlog_bytes } = footprint;
     [
@@ -50,7 +48,6 @@ pub fn count_created(footprint: Footprint) {
     count_edited(Footprint::default(), footprint);
 }
 
-#[inline]
 pub fn count_edited(before: Footprint, after: Footprint) {
     for ((total, before), (_, after)) in shares(before).into_iter().zip(shares(after)) {
         total.shift(before, after);
