@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::handle::{Callbacks, Handle};
-use super::waiters::{self, Awaited, Name, Ticket, Waiter};
+use super::waiters::{self, Awaited, SharedName, Ticket, Waiter};
 use super::wake::{self, REWAKE_MS};
 use super::{ending, searches};
 use crate::command::table::Command;
@@ -85,7 +85,7 @@ pub fn block_for_search(
     may_block(context).then(|| enqueue(context, &argv[search.keys.clone()], command, search.wait.as_ref()))?
 }
 
-fn poll_for_native_claims(context: Context, keys: &[Name], awaited: &Awaited) {
+fn poll_for_native_claims(context: Context, keys: &[SharedName], awaited: &Awaited) {
     if let Awaited::Delivery { claim_idle_ms: Some(_), .. } = awaited {
         wake::review_after(context, NATIVE_CLAIM_POLL_MS, context.db(), keys);
     }
@@ -96,7 +96,7 @@ fn block_reader(
     argv: &[Str],
     command: &'static Command,
     wait: &Wait,
-    once_queued: impl FnOnce(&[Name], &Awaited),
+    once_queued: impl FnOnce(&[SharedName], &Awaited),
 ) -> bool {
     if !may_block(context) {
         return false;

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 
-use super::waiters::Name;
+use super::waiters::SharedName;
 use crate::host::sys::api::{self, Context};
 use crate::host::sys::locked::Locked;
 use crate::host::sys::timer;
@@ -14,19 +14,19 @@ use crate::host::sys::timer;
 const DELAY_MS: u64 = 10;
 
 /// A database, and in it a key, a group and a consumer.
-type Reader = (c_int, [Name; 3]);
+type GroupReader = (c_int, [SharedName; 3]);
 
 /// When each stopped waiting.
-static ENDED: Locked<RefCell<BTreeMap<Reader, u64>>> = Locked::new(RefCell::new(BTreeMap::new()));
+static ENDED: Locked<RefCell<BTreeMap<GroupReader, u64>>> = Locked::new(RefCell::new(BTreeMap::new()));
 
-pub fn add(context: Context, db: c_int, names: [Name; 3]) {
+pub fn add(context: Context, db: c_int, names: [SharedName; 3]) {
     let now = api::wall_clock_ms();
     ENDED.get(context).borrow_mut().insert((db, names), now);
     timer::fire_by(context, now + DELAY_MS);
 }
 
 pub fn contains(context: Context, db: c_int, names: [&[u8]; 3]) -> bool {
-    ENDED.get(context).borrow().contains_key(&(db, names.map(Name::from)))
+    ENDED.get(context).borrow().contains_key(&(db, names.map(SharedName::from)))
 }
 
 pub fn is_empty(context: Context) -> bool {

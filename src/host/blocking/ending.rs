@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::waiters::{self, Awaited, Name, Ticket, Waiter};
+use super::waiters::{self, Awaited, SharedName, Ticket, Waiter};
 use super::wake::{self, REWAKE_MS};
 use super::{ended_waits, searches};
 use crate::command::{Error, Reply};
@@ -83,10 +83,9 @@ pub(super) fn remove(context: Context, ticket: Ticket) -> Option<Waiter> {
 pub(super) fn leave(context: Context, ticket: Ticket) -> Option<Waiter> {
     let waiter = remove(context, ticket)?;
     if let Awaited::Delivery { group, consumer, .. } = &waiter.awaited {
-        waiter
-            .keys
-            .iter()
-            .for_each(|key| ended_waits::add(context, waiter.db, [key, group, consumer].map(Name::clone)));
+        waiter.keys.iter().for_each(|key| {
+            ended_waits::add(context, waiter.db, [key, group, consumer].map(SharedName::clone))
+        });
     }
     if waiter.is_waking {
         wake::review_after(context, REWAKE_MS, waiter.db, &waiter.keys);

@@ -20,16 +20,16 @@ use crate::host::sys::locked::Locked;
 
 /// Numbers waiters in order of arrival.
 pub type Ticket = u64;
-pub type Name = Arc<[u8]>;
+pub type SharedName = Arc<[u8]>;
 
 #[derive(Clone)]
 pub struct Waiter {
     pub command: &'static Command,
     pub db: c_int,
-    pub keys: SmallVec<[Name; 1]>,
+    pub keys: SmallVec<[SharedName; 1]>,
     pub awaited: Awaited,
     /// The key to signal so as to wake it alone. Without one, it is woken with all others on the stream's key.
-    pub wake_key: Option<Name>,
+    pub wake_key: Option<SharedName>,
     /// It has been signalled, and has not run yet.
     pub is_waking: bool,
     /// When its wait for entries ends.
@@ -44,8 +44,8 @@ pub enum Awaited {
     /// For each key, the ID after which it reads.
     Entries(Arc<[Id]>),
     Delivery {
-        group: Name,
-        consumer: Name,
+        group: SharedName,
+        consumer: SharedName,
         claim_idle_ms: Option<u64>,
     },
 }
@@ -77,7 +77,7 @@ impl Awaited {
 #[derive(Default)]
 struct KeyWaiters {
     readers: BTreeSet<(Id, Ticket)>,
-    groups: BTreeMap<Name, GroupWaiters>,
+    groups: BTreeMap<SharedName, GroupWaiters>,
     /// When the key is to be looked at again.
     alarm: Option<u64>,
 }
@@ -85,15 +85,15 @@ struct KeyWaiters {
 #[derive(Default)]
 struct GroupWaiters {
     tickets: BTreeSet<Ticket>,
-    by_consumer: BTreeSet<(Name, Ticket)>,
+    by_consumer: BTreeSet<(SharedName, Ticket)>,
     by_claim_idle: BTreeSet<(u64, Ticket)>,
 }
 
 pub struct Waiters {
     last_ticket: Ticket,
     all: BTreeMap<Ticket, Waiter>,
-    queues: BTreeMap<c_int, BTreeMap<Name, KeyWaiters>>,
-    alarms: BTreeSet<(u64, c_int, Name)>,
+    queues: BTreeMap<c_int, BTreeMap<SharedName, KeyWaiters>>,
+    alarms: BTreeSet<(u64, c_int, SharedName)>,
     timeouts: BTreeSet<(u64, Ticket)>,
 }
 
@@ -198,7 +198,7 @@ impl Waiters {
     pub fn set_alarm(&mut self, db: c_int, key: &[u8], time: u64) -> bool {
         let queue = self.queues.get_mut(&db).and_then(|queues| queues.get_mut(key));
         let Some(queue) = queue.filter(|queue| time < queue.alarm.unwrap_or(NEVER)) else { return false };
-        let key = Name::from(key);
+        let key = SharedName::from(key);
         queue.alarm.replace(time).into_iter().for_each(|old| _ = self.alarms.remove(&(old, db, key.clone())));
         self.alarms.insert((time, db, key))
     }
@@ -207,7 +207,7 @@ impl Waiters {
         self.alarms.first().map_or(NEVER, |alarm| alarm.0)
     }
 
-    pub fn pop_alarm(&mut self, now: u64) -> Option<(c_int, Name)> {
+    pub fn pop_alarm(&mut self, now: u64) -> Option<(c_int, SharedName)> {
         self.alarms.first().filter(|alarm| alarm.0 <= now)?;
         let (_, db, key) = self.alarms.pop_first()?;
         self.queues.get_mut(&db)?.get_mut(&key)?.alarm = None;
@@ -224,10 +224,10 @@ impl Waiters {
         stream: &Stream,
         only: Option<&[u8]>,
         now: u64,
-    ) -> (SmallVec<[Name; 2]>, u64) {
+    ) -> (SmallVec<[SharedName; 2]>, u64) {
         let (mut chosen, mut alarm) = (SmallVec::<[Ticket; 2]>::new(), NEVER);
         let Some(queue) = self.queue(db, key) else { return (SmallVec::new(), NEVER) };
-        let mut consider = |(name, line): (&Name, &GroupWaiters)| {
+        let mut consider = |(name, line): (&SharedName, &GroupWaiters)| {
             alarm = alarm.min(line.choose(stream, name, now, &mut chosen))
         };
         match only {

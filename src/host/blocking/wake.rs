@@ -5,7 +5,7 @@
 
 use std::ffi::c_int;
 
-use super::waiters::{self, Name, Ticket};
+use super::waiters::{self, SharedName, Ticket};
 use crate::engine::stream::Stream;
 use crate::host::access::routing::{self, SLOT_POLL_MS};
 use crate::host::sys::api::{self, Context, OwnedStr};
@@ -18,7 +18,7 @@ pub(super) const REWAKE_MS: u64 = 1;
 
 /// A name in the same cluster slot as `key`, since the server picks any one of a client's keys to see whether its slot
 /// has moved. There is none on Redis 7.0, or for the odd key whose slot no hash tag can name.
-pub(super) fn own_key(key: &[u8], ticket: Ticket) -> Option<Name> {
+pub(super) fn own_key(key: &[u8], ticket: Ticket) -> Option<SharedName> {
     let tag = routing::tag(key).filter(|_| capabilities::can_block_on_missing_keys())?;
     Some([&tag[..], b"\0xs-wake-", itoa::Buffer::new().format(ticket).as_bytes()].concat().into())
 }
@@ -53,7 +53,7 @@ pub(super) fn review(context: Context, key: &[u8], only: Option<&[u8]>) {
     }
 }
 
-pub(super) fn review_after(context: Context, delay_ms: u64, db: c_int, keys: &[Name]) {
+pub(super) fn review_after(context: Context, delay_ms: u64, db: c_int, keys: &[SharedName]) {
     keys.iter().for_each(|key| set_alarm(context, db, key, api::command_time_ms() + delay_ms));
 }
 

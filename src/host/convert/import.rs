@@ -39,7 +39,7 @@ pub fn run(task: Task) -> Outcome<u64> {
     native_rights::check_import(task.context, task.source.bytes(), task.is_in_place)?;
     task.check_destination()?;
     ["UNLINK", "PEXPIREAT"].into_iter().try_for_each(|command| task.need(command))?;
-    let (stream, expiry) = (Builder::new(task).build(&source)?, source.expiry());
+    let (stream, expiry) = (StreamBuilder::new(task).build(&source)?, source.expiry());
     drop(source);
     let entries = stream.log().len();
     replicate(task, &stream, expiry);
@@ -90,19 +90,19 @@ fn store(task: Task, stream: Stream, expiry: Option<i64>) {
     task.announce(c"ximport");
 }
 
-struct Builder<'a> {
+struct StreamBuilder<'a> {
     task: Task<'a>,
     guard: Guard,
     stream: Stream,
     report: Report,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> StreamBuilder<'a> {
     fn new(task: Task<'a>) -> Self {
         // An import in place is how a full server gets room again.
         let guard = Guard::new(task, RATES);
         let guard = if task.is_in_place { guard.past_maxmemory() } else { guard };
-        Builder { task, guard, stream: Stream::default(), report: Report::default() }
+        StreamBuilder { task, guard, stream: Stream::default(), report: Report::default() }
     }
 
     fn build(mut self, source: &Key) -> Outcome<Stream> {

@@ -24,12 +24,12 @@ const HURRY_BYTES: u64 = 32 << 20;
 /// Past this, a writer compresses as much as it adds.
 const MOST_BACKLOG_BYTES: u64 = 256 << 20;
 
-static COMPRESSOR: Locked<RefCell<Option<Compressor>>> = Locked::new(RefCell::new(None));
+static FEEDER: Locked<RefCell<Option<Feeder>>> = Locked::new(RefCell::new(None));
 
 type ForStream<T> = (Weak<Value>, Vec<T>);
 
 /// The main thread's end.
-struct Compressor {
+struct Feeder {
     worker: Worker<ForStream<Job>, ForStream<Rewritten>>,
     batches_out: usize,
     /// For when the thread has fallen too far behind.
@@ -37,9 +37,9 @@ struct Compressor {
 }
 
 pub fn start(context: Context) -> bool {
-    let compressor = |worker| Compressor { worker, batches_out: 0, own_packer: None };
-    COMPRESSOR.get(context).replace(Worker::start("xs-compressor", run_batch).map(compressor));
-    COMPRESSOR.get(context).borrow().is_some()
+    let feeder = |worker| Feeder { worker, batches_out: 0, own_packer: None };
+    FEEDER.get(context).replace(Worker::start("xs-compressor", run_batch).map(feeder));
+    FEEDER.get(context).borrow().is_some()
 }
 
 fn run_batch((value, jobs): ForStream<Job>, packer: &mut Packer) -> ForStream<Rewritten> {
@@ -53,23 +53,23 @@ pub fn run(job: Job, packer: &mut Packer) -> Option<Rewritten> {
     worker::attempt(packer, |packer| job.run(packer))
 }
 
-fn with_compressor<T>(context: Context, use_it: impl FnOnce(&mut Compressor) -> T) -> T {
-    use_it(COMPRESSOR.get(context).borrow_mut().as_mut().expect("the thread is started while loading"))
+fn with_feeder<T>(context: Context, use_it: impl FnOnce(&mut Feeder) -> T) -> T {
+    use_it(FEEDER.get(context).borrow_mut().as_mut().expect("the thread is started while loading"))
 }
 
 /// Keeps the raw backlog bounded, after a write that added `new_blocks`.
 pub fn keep_up(context: Context, value: &Arc<Value>, new_blocks: usize) {
     let backlog = totals::backlog_bytes();
     if backlog > MOST_BACKLOG_BYTES {
-        with_compressor(context, |compressor| {
-            let packer = compressor.own_packer.get_or_insert_default();
+        with_feeder(context, |feeder| {
+            let packer = feeder.own_packer.get_or_insert_default();
             let jobs =
                 value.edit(context, |stream| stream.log_layout().jobs(Urgency::Hurry, true, new_blocks));
             install(context, value, jobs.into_iter().filter_map(|job| run(job, packer)));
         });
     }
     if backlog > HURRY_BYTES {
-        with_compressor(context, |compressor| compressor.dispatch(context, value, Urgency::Hurry));
+        with_feeder(context, |feeder| feeder.dispatch(context, value, Urgency::Hurry));
         timer::fire_by(context, api::wall_clock_ms() + COLLECT_MS);
     }
 }
@@ -85,35 +85,35 @@ pub fn resume(context: Context) {
 
 /// Collects results and makes the visits that are due. Returns how long until there is more to do.
 pub fn serve(context: Context, slice: TimeSlice) -> u64 {
-    with_compressor(context, |compressor| {
+    with_feeder(context, |feeder| {
         while slice.remains()
-            && let Some(batch) = compressor.worker.poll()
+            && let Some(batch) = feeder.worker.poll()
         {
-            compressor.batches_out -= 1;
+            feeder.batches_out -= 1;
             let Some((Some(value), results)) = batch.map(|(value, results)| (value.upgrade(), results))
             else {
                 continue;
             };
             install(context, &value, results);
             value.bookings(context, |bookings| bookings.is_compressing = false);
-            compressor.dispatch(
+            feeder.dispatch(
                 context,
                 &value,
                 if totals::backlog_bytes() > HURRY_BYTES { Urgency::Hurry } else { Urgency::Resume },
             );
         }
         let now = timer::steady_ms();
-        while compressor.batches_out < MOST_BATCHES_OUT
+        while feeder.batches_out < MOST_BATCHES_OUT
             && slice.remains()
             && let Some(value) = VISITS.pop_due(now)
         {
             value.bookings(context, |bookings| bookings.visit = None);
-            compressor.dispatch(context, &value, Urgency::Visit);
+            feeder.dispatch(context, &value, Urgency::Visit);
         }
-        if compressor.batches_out > 0 {
+        if feeder.batches_out > 0 {
             return COLLECT_MS;
         }
-        compressor.own_packer = None;
+        feeder.own_packer = None;
         Some(VISITS.next_time()).filter(|&time| time != NEVER).map_or(NEVER, |time| time.saturating_sub(now))
     })
 }
@@ -122,7 +122,7 @@ fn install(context: Context, value: &Value, results: impl IntoIterator<Item = Re
     results.into_iter().for_each(|result| value.edit(context, |stream| stream.log_layout().install(result)));
 }
 
-impl Compressor {
+impl Feeder {
     /// Sends the thread a stream's next jobs, unless it has some of them already.
     fn dispatch(&mut self, context: Context, value: &Arc<Value>, urgency: Urgency) {
         let most =
