@@ -40,5 +40,6 @@ mod reply_caps;
 mod retention;
 mod schedules;
 mod timer;
+mod tracking;
 mod write_refusals;
 mod yielding;
