@@ -7,7 +7,9 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use xstreams::command::{self, Call, Dialect, Error, Origin, Outcome, Replication, Scratch, Shape, table};
+use xstreams::command::{
+    self, Call, CallBuffers, Dialect, Error, Origin, Outcome, Replication, Shape, table,
+};
 use xstreams::engine::base::work::{self, Budget, Work};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
@@ -43,7 +45,7 @@ pub struct Sandbox {
     streams: RefCell<BTreeMap<Bytes, Rc<RefCell<Stream>>>>,
     outbox: RefCell<Vec<Shipment>>,
     announced: RefCell<Vec<(Bytes, Events)>>,
-    scratch: Scratch,
+    scratch: CallBuffers,
 }
 
 /// A key's stream.
@@ -216,7 +218,7 @@ impl command::Server for Session<'_> {
 
     fn replicate(&self, key: usize, what: Replication) {
         let (record, verbatim) = match what {
-            Replication::Unheard => unreachable!("the sandbox always listens"),
+            Replication::Unrecorded => unreachable!("the sandbox always listens"),
             Replication::Record(record) => (record, None),
             Replication::Verbatim(record) => {
                 assert!(!self.has_sent_verbatim.replace(true), "a command was replicated twice");

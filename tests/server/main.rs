@@ -4,7 +4,6 @@
 pub mod support;
 
 mod acl;
-mod audience;
 mod batches;
 mod blocking;
 mod blocking_keys;
@@ -34,6 +33,7 @@ mod native_rights;
 mod ordering;
 mod persistence;
 mod queries;
+mod recording;
 mod refusals;
 mod replication;
 mod reply_caps;
@@ -42,3 +42,4 @@ mod schedules;
 mod timer;
 mod tracking;
 mod write_refusals;
+mod yielding;
