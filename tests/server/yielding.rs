@@ -329,3 +329,43 @@ fn a_search_works_in_a_cluster_and_is_redirected_when_its_slot_moves() {
     client.read().is(&change.redirection("MOVED", change.to));
     assert_eq!(values(&target.client().ok(READ)), ["cool"]);
 }
+
+#[test]
+fn a_write_that_looks_for_finished_entries_yields_and_is_replicated() {
+    let (primary, mut client) = connected("--xs.drop-in yes --appendonly yes");
+    let replica = primary.replica("--xs.drop-in yes");
+    for write in [
+        "XADD s * k new",
+        "XS.MADD s FIELDS 1 k VALUES new",
+        "XS.TRIM s ACKED MAXLEN 0",
+        "XS.DEAD MOVE t g s",
+    ] {
+        client.all_ok(["FLUSHALL", "XS.CFGSET s MKSTREAM IDS COUNTER", "XS.GROUP CREATE s g 0"]);
+        client.ok(backlog("s", &[]));
+        hold_hot(&mut client, "t");
+        client.ok("XS.READGROUP GROUP g a STREAMS s >");
+        client.all_ok([format!("XS.ACK s g {BACKLOG}"), format!("XS.CFGSET s MAXLEN {BACKLOG}")]);
+        client.ok("XS.NACK t g FATAL IDS 1 1");
+        let before = yields(&mut client);
+        interrupt(&primary, &mut client, write, &["XS.COUNT s 50000 50000"])[0].is(":1");
+        assert!(!client.read().is_error(), "{write}");
+        client.check("XS.COUNT s 50000 50000", ":0");
+        client.check("XS.COUNT s - 49999", ":49999");
+        assert!(yields(&mut client) > before);
+        replica.assert_mirrors(&primary);
+    }
+    assert_eq!(replica.client().info("xs").number("xs_apply_failures"), 0);
+}
+
+#[test]
+fn stats_yield_to_find_the_oldest_unread_entry() {
+    let (_server, mut client) = connected("");
+    client.all_ok(["XS.GROUP CREATE s g 0 MKSTREAM LEASE 3600000", "XS.ADD s 1 k old"]);
+    client.ok(backlog("s", &[]));
+    client.all_ok(["XS.READGROUP GROUP g a STREAMS s >", "XS.ADD s * k new", "XS.GROUP SETID s g 0"]);
+    let stats = client.ok("XS.STATS s");
+    let figure =
+        |name| stats.get("groups").and_then(|groups| groups[0].get(name)).expect("it is listed").int();
+    assert!(figure("lag") == 1 && figure("oldest-unread-ms") < 3_600_000, "{stats}");
+    assert!(yields(&mut client) > 0);
+}

@@ -1,16 +1,16 @@
 //! Runs a command for a client, a woken reader or the timer, and gives it the server.
 
+mod announce;
 pub mod divergence;
 pub mod recording;
 
 use std::cell::{Cell, RefCell};
-use std::ffi::CStr;
-use std::sync::Arc;
 
+use self::announce::announce;
 use super::access::probe;
 use super::blocking::client::{self, Rerun, Woken};
 use super::blocking::waiters::{self, Ticket};
-use super::blocking::{ended_waits, searches, wake};
+use super::blocking::{ended_waits, searches};
 use super::convert::{self, stranded};
 use super::sys::api::{self, Context, OK, OwnedStr, Str};
 use super::sys::call::Flag;
@@ -25,28 +25,8 @@ use crate::command::{
     Wait, Writing,
 };
 use crate::engine::entry::id::Id;
-use crate::engine::report::{Event, Events, Scope};
+use crate::engine::report::Event;
 use crate::engine::stream::Stream;
-
-/// In the order that they are sent.
-const NOTIFICATIONS: [(Event, &CStr); 13] = [
-    (Event::Added, c"xadd"),
-    (Event::Deleted, c"xdel"),
-    (Event::LastIdSet, c"xsetid"),
-    (Event::Configured, c"xcfgset"),
-    (Event::Scheduled, c"xschedule"),
-    (Event::GroupCreated, c"xgroup-create"),
-    (Event::GroupConfigured, c"xgroup-cfgset"),
-    (Event::CursorSet, c"xgroup-setid"),
-    (Event::GroupDestroyed, c"xgroup-destroy"),
-    (Event::ConsumerCreated, c"xgroup-createconsumer"),
-    (Event::ConsumerRemoved, c"xgroup-delconsumer"),
-    (Event::Died, c"xdead"),
-    (Event::Trimmed, c"xtrim"),
-];
-
-/// As natively, only these abort a `WATCH` and invalidate clients' caches.
-const MODIFICATIONS: [Event; 4] = [Event::Created, Event::Added, Event::Trimmed, Event::Deleted];
 
 /// A stack, because another module can run a command of ours in the middle of one.
 #[expect(clippy::vec_box)]
@@ -163,32 +143,6 @@ impl<'a> Session<'a> {
         IDLE_BUFFERS.get(self.context).borrow_mut().push(buffers);
         outcome
     }
-
-    /// Tells everyone who watches the key. Other modules' code may run here, so nothing may be borrowed.
-    fn announce(&self, name: Str, value: &Arc<Value>, events: Events) {
-        if waiters::with(self.context, |waiters| waiters.count()) > 0 {
-            let stream = value.stream(self.context);
-            match events.scope() {
-                Scope::Nobody => {}
-                Scope::Group(position) => wake::readers(
-                    self.context,
-                    name.bytes(),
-                    &stream,
-                    Some(stream.group_at(position as usize).name()),
-                ),
-                Scope::Everybody => wake::readers(self.context, name.bytes(), &stream, None),
-            }
-        }
-        if events.is_empty() {
-            return;
-        }
-        if MODIFICATIONS.iter().any(|&event| events.contains(event)) {
-            self.context.signal_modified(name);
-        }
-        for (_, event) in NOTIFICATIONS.iter().filter(|notification| events.contains(notification.0)) {
-            self.context.notify(event, name);
-        }
-    }
 }
 
 impl Server for Session<'_> {
@@ -255,7 +209,7 @@ impl Server for Session<'_> {
         if new_blocks > 0 {
             compressor::keep_up(self.context, &value, new_blocks);
         }
-        events.into_iter().for_each(|events| self.announce(name, &value, events));
+        events.into_iter().for_each(|events| announce(self.context, name, &value, events));
         if events.is_some_and(|events| events.contains(Event::Created)) {
             stranded::release(self.context);
         }
@@ -281,7 +235,7 @@ impl Server for Session<'_> {
             match what {
                 // The server drops it unread, and still counts a change towards its save points.
                 Replication::Unrecorded => api!(RedisModule_ReplicateVerbatim)(context),
-                Replication::Verbatim(_) if !self.is_creating.get() => {
+                Replication::Verbatim(_) if !self.is_creating.get() && self.resumed().is_none() => {
                     api!(RedisModule_ReplicateVerbatim)(context)
                 }
                 Replication::Record(record) | Replication::Verbatim(record) => api!(RedisModule_Replicate)(
