@@ -1,6 +1,6 @@
 //! Compares a replica with its primary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::drill::Drill;
 use super::forms::Wrapping;
@@ -40,10 +40,27 @@ pub fn differences(primary: &Server, replica: &Server) -> Vec<String> {
         }));
     }
     if clients[0].digest() != clients[1].digest() {
-        found.push("the digests differ".into());
+        let [ours, theirs] = clients.each_mut().map(key_digests);
+        found.push(format!(
+            "the digests differ in {:?}",
+            Vec::from_iter(ours.symmetric_difference(&theirs).take(6))
+        ));
     }
     clients[0].ok("CLIENT UNPAUSE");
     found
+}
+
+/// Each key with its value's digest and its expiry.
+fn key_digests(client: &mut Client) -> BTreeSet<String> {
+    let keys: Vec<String> = client.ok("KEYS *").items().iter().map(Reply::text).collect();
+    let describe = |key: String| {
+        format!(
+            "{key} {} {}",
+            client.call(["DEBUG", "DIGEST-VALUE", &key]),
+            client.call(["PEXPIRETIME", &key])
+        )
+    };
+    keys.into_iter().map(describe).collect()
 }
 
 /// A stream's properties by name.
