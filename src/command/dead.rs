@@ -1,10 +1,11 @@
 //! `DEAD LIST`, `RETRY`, `DROP` and `MOVE`.
 
-use super::args::{self, Args, IdList};
+use super::args::{self, Args};
 use super::call::Call;
 use super::error::{Error, Outcome, require};
 use super::server::Search;
 use crate::engine::entry::fields::{Batch, OwnedFields};
+use crate::engine::entry::format::Ids;
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::{Change, Group};
 use crate::engine::plan::Append;
@@ -28,10 +29,10 @@ pub fn list(call: &Call) -> Outcome {
     })
 }
 
-/// Makes a change to the dead letters that `ALL` or `IDS` picks, and replies with their number.
+/// Makes a change to the dead letters that `IDS` picks, or to all, and replies with their number.
 fn change_picked(
     call: &Call,
-    change: impl for<'a> FnOnce(&Group, &'a [Id], u64) -> Outcome<Change<'a>>,
+    change: for<'a> fn(&Group, Option<Ids<'a>>, u64) -> Outcome<Change<'a>>,
 ) -> Outcome {
     const OPTIONS: &str = "ALL, or IDS n id..., and nothing after";
     let mut args = Args(&call.args[4..]);
@@ -40,13 +41,7 @@ fn change_picked(
         return Err(args.unknown(OPTIONS));
     }
     let changed = call.write_group(KEY, Error::no_key_or_group, |txn, name| {
-        let group = txn.group(name);
-        let ids = ids.unwrap_or_else(|| {
-            let mut all = IdList::with_capacity(group.dead().len());
-            group.dead().ids().for_each(|id| all.push(id));
-            all
-        });
-        Ok(txn.change(name, change(group, &ids, txn.now())?))
+        Ok(txn.change(name, change(txn.group(name), ids.as_deref().map(Ids::from), txn.now())?))
     })?;
     call.reply.count(changed);
     Ok(())
@@ -54,13 +49,13 @@ fn change_picked(
 
 pub fn retry(call: &Call) -> Outcome {
     change_picked(call, |group, ids, at| match group.policy().has_lease() {
-        true => Ok(Change::Revive { at, ids: ids.into() }),
+        true => Ok(ids.map_or(Change::ReviveAll { at }, |ids| Change::Revive { at, ids })),
         false => Err(Error::needs_lease("DEAD RETRY")),
     })
 }
 
 pub fn drop(call: &Call) -> Outcome {
-    change_picked(call, |_, ids, _| Ok(Change::DropDead { ids: ids.into() }))
+    change_picked(call, |_, ids, _| Ok(ids.map_or(Change::DropAllDead, |ids| Change::DropDead { ids })))
 }
 
 pub fn move_to(call: &Call) -> Outcome {

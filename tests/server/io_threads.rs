@@ -49,3 +49,30 @@ fn in_a_cluster_and_switched_on_late_where_the_server_can() {
     }
     crowd(&cluster.nodes[0]);
 }
+
+/// With I/O threads, Redis 7 runs commands between our timer and its own passing on of the reply.
+#[test]
+fn a_time_out_that_races_an_unblock_gives_one_reply() {
+    let server = Server::with("--io-threads 2 --io-threads-do-reads yes");
+    let (mut admin, mut readers) = (server.client(), Vec::from_iter((0..20).map(|_| server.client())));
+    let unblocks: Vec<_> =
+        readers.iter_mut().map(|reader| format!("CLIENT UNBLOCK {}", reader.ok("CLIENT ID").int())).collect();
+    std::thread::scope(|scope| {
+        let reading = scope.spawn(|| {
+            for _ in 0..150 {
+                readers.iter_mut().for_each(|reader| {
+                    reader.send("XS.READ BLOCK 1 STREAMS s $");
+                    reader.send("ECHO next");
+                });
+                for reader in &mut readers {
+                    reader.read().is("nil-array");
+                    reader.read().is("next");
+                }
+            }
+        });
+        for round in (0..).take_while(|_| !reading.is_finished()) {
+            admin.all_ok(&unblocks);
+            std::thread::sleep(std::time::Duration::from_micros(round % 30 * 100));
+        }
+    });
+}

@@ -369,3 +369,20 @@ fn stats_yield_to_find_the_oldest_unread_entry() {
     assert!(figure("lag") == 1 && figure("oldest-unread-ms") < 3_600_000, "{stats}");
     assert!(yields(&mut client) > 0);
 }
+
+#[test]
+fn acknowledgements_do_not_start_a_trims_search_again() {
+    let (server, mut client) = connected("");
+    client.all_ok(["XS.CFGSET s MKSTREAM IDS COUNTER", "XS.GROUP CREATE s g 0"]);
+    client.ok(backlog("s", &[]));
+    client.ok("XS.READGROUP GROUP g a STREAMS s >");
+    client.all_ok((2..=BACKLOG).step_by(2).map(|id| format!("XS.ACK s g {id}")));
+    let (mut worker, mut odd_ids) = (server.client(), (3..400).step_by(2));
+    client.send("XS.TRIM s ACKED MAXLEN 0");
+    while worker.ok("XS.LEN s").int() == BACKLOG as i64 {
+        if yields(&mut worker) > 0 {
+            worker.ok(format!("XS.ACK s g {}", odd_ids.next().expect("the trim ends")));
+        }
+    }
+    assert!(client.read().int() >= BACKLOG as i64 / 2);
+}

@@ -45,8 +45,9 @@ fn meta(group: &Group, before: Option<&Record>, now: u64) -> [u64; 2] {
     })
 }
 
-fn history_read(streams: &Streams, after: Id, budget: Budget) -> HistoryRead {
-    HistoryRead { after, most: streams.room(), has_company: streams.has_entries(), budget }
+fn history_read(streams: &Streams, position: Position, budget: Budget) -> Option<HistoryRead> {
+    let Position::After(after) = position else { return None };
+    Some(HistoryRead { after, most: streams.room(), has_company: streams.has_entries(), budget })
 }
 
 impl GroupRead<'_> {
@@ -100,12 +101,31 @@ impl GroupRead<'_> {
 
     /// Takes one step, and says whether it was the last.
     fn search(&self, txn: &mut Txn, key: usize, position: Position) -> bool {
-        let (streams, budget) = (Streams::new(self.call.reply, self.request), self.call.server.step());
-        self.call.with_bookmark(key, |bookmark| match position {
-            Position::After(after) => {
-                txn.search_history(self.to, history_read(&streams, after, budget), bookmark)
-            }
-            _ => txn.search_new(self.to.group, self.new_read(&streams, budget), bookmark),
+        let (mut streams, budget) = (Streams::new(self.call.reply, self.request), self.call.server.step());
+        let (new, history) = (self.new_read(&streams, budget), history_read(&streams, position, budget));
+        let mut metered = self.metered(&mut streams, key, position);
+        let (admit, keys) = (metered.as_mut().map(|admit| admit as Admit), self.request.keys.len() as u64);
+        self.call.with_bookmark(key, |bookmark| match history {
+            Some(read) => txn.search_history(self.to, read, admit, bookmark),
+            None => txn.search_new(self.to.group, new, admit, bookmark, keys),
+        })
+    }
+
+    fn has_meta(&self, position: Position) -> bool {
+        self.request.with_meta || (self.request.claim_idle_ms.is_some() && position == Position::New)
+    }
+
+    /// Under `MAXSIZE`, what says whether an entry still fits.
+    fn metered(
+        &self,
+        streams: &mut Streams,
+        key: usize,
+        position: Position,
+    ) -> Option<impl FnMut(&Group, Id, Option<Fields>, Option<&Record>) -> bool> {
+        let meter = streams.meter.as_mut()?;
+        let (name, has_meta, now) = (self.call.args[key], self.has_meta(position), self.call.server.now());
+        Some(move |group: &Group, id, fields: Option<Fields>, before: Option<&Record>| {
+            meter.admit(name, id, fields, has_meta.then(|| meta(group, before, now)))
         })
     }
 
@@ -145,19 +165,14 @@ impl GroupRead<'_> {
         position: Position,
         budget: Budget,
     ) -> Option<()> {
-        let (call, request, name, now) = (self.call, self.request, self.call.args[key], txn.now());
-        let has_meta = request.with_meta || (request.claim_idle_ms.is_some() && position == Position::New);
-        let (new, history) = (self.new_read(streams, budget), |after| history_read(streams, after, budget));
-        let history = if let Position::After(after) = position { Some(history(after)) } else { None };
-        let mut metered = streams.meter.as_mut().map(|meter| {
-            move |group: &Group, id, fields: Option<Fields>, before: Option<&Record>| {
-                meter.admit(name, id, fields, has_meta.then(|| meta(group, before, now)))
-            }
-        });
+        let (call, name, has_meta) = (self.call, self.call.args[key], self.has_meta(position));
+        let (new, history) = (self.new_read(streams, budget), history_read(streams, position, budget));
+        let mut metered = self.metered(streams, key, position);
         let admit = metered.as_mut().map(|admit| admit as Admit);
         if let Some(read) = history {
             let listed =
                 call.with_bookmark(key, |bookmark| txn.read_history(self.to, read, admit, bookmark))?;
+            drop(metered);
             let is_shown =
                 read.most > 0 && streams.meter.as_ref().is_none_or(|meter| meter.admits_empty(name));
             if is_shown || !listed.is_empty() {
@@ -166,6 +181,7 @@ impl GroupRead<'_> {
             }
         } else {
             let before = call.with_bookmark(key, |bookmark| txn.read_new(self.to, new, admit, bookmark))?;
+            drop(metered);
             if !txn.delivered().is_empty() {
                 streams.begin(name, txn.delivered().len() as u64);
                 self.reply_entries(txn, txn.delivered().iter().copied(), &before, has_meta);

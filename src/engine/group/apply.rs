@@ -69,12 +69,23 @@ impl Group {
                 })
             }
             Change::Extend { until, ref ids } => count(ids, |id| self.extend(id, until)),
-            Change::Revive { at, ref ids } => self.revive(ids, at),
+            Change::Revive { at, ref ids } => self.revive(|dead| dead.take(ids), at),
+            Change::ReviveAll { at } => self.revive(std::mem::take, at),
+            Change::DropAllDead => {
+                let dropped = std::mem::take(&mut self.recovery.edit().dead).len() as u64;
+                if self.skips_any_ahead() {
+                    self.recount_ahead(entries);
+                }
+                dropped
+            }
             Change::DropDead { ref ids } => {
                 self.letting_go(ids, entries, |group| group.recovery.edit().dead.take(ids).len() as u64)
             }
             Change::SetCursor { cursor, entries_read } => {
-                self.unhold_all(self.held_ids().collect());
+                match self.recovery.revived.is_empty() {
+                    true => self.order_mut().into_iter().for_each(Order::clear_held),
+                    false => self.unhold_all(self.held_ids().collect()),
+                }
                 (self.cursor, self.entries_read) = (cursor, entries_read);
                 self.recount_ahead(entries);
                 view.report.events.insert(Event::CursorSet);

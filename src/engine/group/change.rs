@@ -37,6 +37,8 @@ format_enum! {
         21 => SetPolicy { policy: Policy, at: u64 },
         /// Under a lease its entries are due again at `at`, or when their backoff ends. Otherwise they are dropped.
         22 => RemoveConsumer { consumer: &'a [u8], at: u64 },
+        23 => ReviveAll { at: u64 },
+        24 => DropAllDead,
     }
 }
 

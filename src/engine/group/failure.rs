@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::change::{Fate, Recount, Release};
+use super::letters::Letters;
 use super::recovery::Recovery;
 use super::{DeadLetter, Group};
 use crate::engine::base::time;
@@ -133,12 +134,12 @@ impl Group {
         self.settle(&gone, report);
     }
 
-    /// Returns how many of the IDs were dead.
-    pub(super) fn revive(&mut self, ids: &[Id], at: u64) -> u64 {
+    /// Returns how many dead letters `take` took.
+    pub(super) fn revive(&mut self, take: impl FnOnce(&mut Letters) -> Letters, at: u64) -> u64 {
         if !self.policy().has_lease() {
             return 0;
         }
-        let mut letters = self.recovery.edit().dead.take(ids);
+        let mut letters = take(&mut self.recovery.edit().dead);
         let count = letters.len() as u64;
         // Without a lease in between, `>` or FORCE may have handed out the same entry again.
         let is_in_flight = |&id: &Id| self.pending.contains(id) || self.is_held(id);

@@ -53,11 +53,8 @@ impl Letters {
         self.by_id.remove(id).inspect(|letter| self.bytes -= letter.size())
     }
 
-    /// Takes out those of the IDs that it has. All of them, in order, move as one.
+    /// Takes out those of the IDs that it has.
     pub fn take(&mut self, ids: &[Id]) -> Letters {
-        if ids.len() == self.len() && self.ids().eq(ids.iter().copied()) {
-            return std::mem::take(self);
-        }
         let mut taken = Letters::default();
         for &id in ids {
             self.remove(id).into_iter().for_each(|letter| taken.insert(id, letter));

@@ -107,6 +107,15 @@ impl Order {
         self.remove(id, false);
     }
 
+    pub fn clear_held(&mut self) {
+        self.ready.clear();
+        for slot in std::mem::take(&mut self.held).into_items().filter_map(|held| held.1) {
+            if self.lanes.get(slot as usize).is_some_and(|lane| !lane.waiting.is_empty()) {
+                self.change(slot, |lane| lane.waiting = IdSet::new());
+            }
+        }
+    }
+
     /// `turns` are the lanes of the pending records.
     pub fn check(&self, turns: impl Iterator<Item = Slot>) -> Result<(), Corrupt> {
         let lanes = || self.lanes.iter().map(|(slot, lane)| (slot as Slot, lane));

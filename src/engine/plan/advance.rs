@@ -16,6 +16,8 @@ pub type Admit<'a> = &'a mut dyn FnMut(&Group, Id, Option<Fields>, Option<&Recor
 pub(super) struct Advance {
     pub held: Vec<Id>,
     pub runs: Runs,
+    /// The entries of the runs that are not delivered.
+    pub passed: u64,
     pub is_cut_short: bool,
 }
 
@@ -85,6 +87,7 @@ impl Advance {
             let mut for_reply = Budget::UNLIMITED;
             entries.charge(if passage == Passage::Deliver { &mut for_reply } else { &mut budget });
             extend_runs(&mut advance.runs, passage, 1);
+            advance.passed += u64::from(passage != Passage::Deliver);
             next = entries.advance();
         }
         advance

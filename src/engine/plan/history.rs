@@ -37,28 +37,31 @@ impl Txn<'_> {
         bookmark: &mut Bookmark,
     ) -> Option<Vec<Record>> {
         let (at, Delivery { group: name, consumer }) = (self.now, to);
-        let Choice { listed, delivered, .. } = self.step_through_history(to, read, admit, bookmark)?;
+        let choice = self.choose_history(to, read, admit, bookmark);
+        let Choice { listed, delivered, .. } = self.end_step(name, choice, bookmark)?;
         self.assign(name, Assignment { is_reread: true, ..to.assignment(at) }, &delivered);
         self.change(name, Change::Seen { consumer, at });
         Some(listed)
     }
 
     /// Takes one step of [`Txn::read_history`]'s search, unless the rest of it fits one, and says whether it does.
-    pub fn search_history(&mut self, to: Delivery, read: HistoryRead, bookmark: &mut Bookmark) -> bool {
-        !self.group(to.group).policy().has_lease()
-            || self.choose_history(to, read, None, bookmark).next.is_none()
-            || self.step_through_history(to, read, None, bookmark).is_some()
-    }
-
-    fn step_through_history(
+    pub fn search_history(
         &mut self,
         to: Delivery,
         read: HistoryRead,
         admit: Option<Admit>,
         bookmark: &mut Bookmark,
-    ) -> Option<Choice> {
+    ) -> bool {
+        if !self.group(to.group).policy().has_lease() {
+            return true;
+        }
         let choice = self.choose_history(to, read, admit, bookmark);
-        self.bury(to.group, &choice.spent, MAX_DELIVERIES);
+        choice.next.is_none() || self.end_step(to.group, choice, bookmark).is_some()
+    }
+
+    /// Gives the choice back if the search is over.
+    fn end_step(&mut self, name: &[u8], choice: Choice, bookmark: &mut Bookmark) -> Option<Choice> {
+        self.bury(name, &choice.spent, MAX_DELIVERIES);
         choice.next.inspect(|&next| bookmark.stop_at(next, &choice.listed)).is_none().then_some(choice)
     }
 

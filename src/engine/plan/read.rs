@@ -53,7 +53,7 @@ impl Txn<'_> {
         bookmark: &mut Bookmark,
     ) -> Option<Vec<Record>> {
         let (at, Delivery { group: name, consumer }) = (self.now, to);
-        let (again, Advance { held, runs, .. }) = self.choose_new(name, read, admit, bookmark)?;
+        let (again, Advance { held, runs, .. }) = self.choose_new(name, read, admit, bookmark, u64::MAX)?;
         self.assign(name, to.assignment(at), &again);
         match held.is_empty() && runs.is_empty() {
             true => self.change(name, Change::Seen { consumer, at }),
@@ -63,9 +63,19 @@ impl Txn<'_> {
         Some(again)
     }
 
-    /// Takes one step of [`Txn::read_new`]'s search, and says whether it was the last. Delivers nothing.
-    pub fn search_new(&mut self, name: &[u8], read: NewRead, bookmark: &mut Bookmark) -> bool {
-        !self.group(name).policy().has_lease() || self.choose_new(name, read, None, bookmark).is_some()
+    /// Takes one step of [`Txn::read_new`]'s search, and says whether what is left of it is short enough for one of this
+    /// many streams. Delivers nothing.
+    pub fn search_new(
+        &mut self,
+        name: &[u8],
+        read: NewRead,
+        admit: Option<Admit>,
+        bookmark: &mut Bookmark,
+        streams: u64,
+    ) -> bool {
+        let most_passed = read.budget.items() / streams;
+        let may_search = self.group(name).policy().has_lease() || read.claim_idle_ms.is_some();
+        !may_search || self.choose_new(name, read, admit, bookmark, most_passed).is_some()
     }
 
     fn choose_new(
@@ -74,6 +84,7 @@ impl Txn<'_> {
         read: NewRead,
         mut admit: Option<Admit>,
         bookmark: &mut Bookmark,
+        most_passed: u64,
     ) -> Option<(Vec<Record>, Advance)> {
         let mut group = self.group(name);
         let policy = group.policy();
@@ -96,7 +107,7 @@ impl Txn<'_> {
             admit,
             budget,
         );
-        if !advance.is_cut_short {
+        if !advance.is_cut_short && advance.passed <= most_passed {
             return Some((again, advance));
         }
         bookmark.last_id.get_or_insert(self.stream.marks().last_id);

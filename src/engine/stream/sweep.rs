@@ -18,11 +18,12 @@ pub(in crate::engine) struct Sweep {
     after: Id,
     through: Id,
     freed: BTreeSet<Id>,
-    stepped: u64,
+    /// The work that starting over would repeat, by which `freed` may grow before that.
+    credit: u64,
 }
 
 impl Sweep {
-    pub const NEW: Sweep = Sweep { after: Id::MIN, through: Id::MIN, freed: BTreeSet::new(), stepped: 0 };
+    pub const NEW: Sweep = Sweep { after: Id::MIN, through: Id::MIN, freed: BTreeSet::new(), credit: 0 };
 
     pub fn has_begun(&self) -> bool {
         self.through > self.after
@@ -36,7 +37,7 @@ impl Sweep {
     pub fn note(&mut self, ids: &[Id]) {
         let swept = ids.iter().filter(|&&id| self.after < id && id <= self.through);
         // If nobody comes for them, starting over costs at most a few steps for each.
-        if (self.freed.len() + swept.clone().count()) as u64 > 1024 + self.stepped / 8 {
+        if (self.freed.len() + swept.clone().count()) as u64 > 1024 + self.credit / 8 {
             *self = Sweep::NEW;
         } else {
             self.freed.extend(swept);
@@ -82,7 +83,10 @@ impl Stream {
             } else if !entries.find(id) || groups.needs(id) {
                 sweep.freed.remove(&id);
                 entries.charge(&mut budget);
-            } else if !visit(id, &mut entries) {
+            } else if visit(id, &mut entries) {
+                // The next step would visit it again, so each goes further than the last.
+                budget.earn();
+            } else {
                 return true;
             }
             from = id.next();
@@ -99,11 +103,13 @@ impl Stream {
             if budget.is_spent() {
                 return false;
             } else if groups.needs(id) {
+                // What a search has found is not what nobody comes for.
+                (sweep.through, sweep.credit) = (id, sweep.credit + 1 + 16 * unlisted.len() as u64);
                 sweep.freed.extend(unlisted.drain(..));
-                (sweep.through, sweep.stepped) = (id, sweep.stepped + 1);
                 entries.charge(&mut budget);
             } else if id <= after || visit(id, &mut entries) {
                 unlisted.push(id);
+                budget.earn();
             } else {
                 break;
             }

@@ -43,20 +43,25 @@ impl Handle {
         NonNull::new(handle).map(Handle)
     }
 
-    /// Lets the client go at the end of this turn of the event loop, and runs `timed_out` at once.
-    ///
-    /// Until then the server may still redirect the client. So `reply` writes to the handle's own buffer, which the server
-    /// passes on only if it has given no other reply.
+    /// Lets the client go at the end of this turn of the event loop.
     ///
     /// # Safety
     /// `released` has not run for it.
-    pub unsafe fn unblock(self, _: Context, reply: impl FnOnce(Context)) {
-        // SAFETY: the server frees a handle only after `released`, its lock is held, and the new context is ours to free.
+    pub unsafe fn unblock(self, _: Context) {
+        // SAFETY: the server frees a handle only after `released`, and its lock is held.
+        unsafe { api!(RedisModule_UnblockClient)(self.0.as_ptr(), ptr::null_mut()) };
+    }
+
+    /// Writes a reply that the server passes on when it lets the client go, unless it has given one of its own.
+    ///
+    /// # Safety
+    /// As for [`Handle::unblock`].
+    pub unsafe fn buffer_reply(self, _: Context, reply: impl FnOnce(Context)) {
+        // SAFETY: as above, and the new context is ours to free.
         unsafe {
             let buffer = api!(RedisModule_GetThreadSafeContext)(self.0.as_ptr());
             reply(Context::new(buffer));
             api!(RedisModule_FreeThreadSafeContext)(buffer);
-            api!(RedisModule_UnblockClient)(self.0.as_ptr(), ptr::null_mut());
         }
     }
 }

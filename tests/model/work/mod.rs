@@ -19,7 +19,7 @@ const SLACK: Work = Work { items: 2500, bytes: 1 << 20 };
 const START: u64 = 1_000_000;
 
 /// In its lines `%` stands for the size and `@` for half of it. `FILL key value` adds that many entries, whose field `k`
-/// has that value or, for `#`, each its own. `ALL-IDS` stands for the IDs of those entries, `NUMBERED` repeats a line with
+/// has that value or, for `#`, each its own. `ALL-IDS` stands for the IDs of those entries, `NUMBERED` repeats lines with
 /// each number for `#`, and `AFTER ms` lets time pass, and the timer work.
 pub struct Scenario {
     name: &'static str,
@@ -78,9 +78,9 @@ impl Run {
             ["NUMBERED", ref words @ ..] => {
                 let (line, padding) = (words.join(" "), "x".repeat(self.padding));
                 let numbered = |number: String| line.replace('#', &number).replace("PADDING", &padding);
-                numbers()
-                    .map(numbered)
-                    .for_each(|line| _ = self.call(&Vec::from_iter(line.split(' ')), None));
+                numbers().map(numbered).for_each(|line| {
+                    line.split("; ").for_each(|line| _ = self.call(&Vec::from_iter(line.split(' ')), None))
+                });
                 Vec::new()
             }
             ["AFTER", ms] => {
@@ -162,6 +162,19 @@ fn work_is_bounded_with_small_entries() {
 #[test]
 fn work_is_bounded_with_large_entries() {
     assert_bounded(SHAPES[1]);
+}
+
+#[test]
+fn a_read_of_many_streams_shares_one_step_among_them() {
+    let mut run = Run { sandbox: Sandbox::new(START), size: 400, padding: 4 };
+    let keys: Vec<String> = (0..100).map(|number| format!("s{number}")).collect();
+    for key in &keys {
+        run.steps_of(&format!("FILL {key} hot"));
+        run.steps_of(&format!("XS.GROUP CREATE {key} g 0 LEASE 1000 ORDERBY k"));
+    }
+    let steps =
+        run.probe(&format!("XS.READGROUP GROUP g c COUNT 2 STREAMS {}{}", keys.join(" "), " >".repeat(100)));
+    assert!(fold(&steps, u64::max).items < MOST.items / 5, "{steps:?}");
 }
 
 #[test]

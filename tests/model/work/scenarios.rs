@@ -90,6 +90,26 @@ pub const SCENARIOS: &[Scenario] = &[
         linear: &[],
     },
     Scenario {
+        name: "finished entries among pending ones",
+        setup: &[
+            "XS.CFGSET s MKSTREAM IDS COUNTER",
+            "XS.GROUP CREATE s g 0",
+            "NUMBERED XS.ADD s * k #; XS.READGROUP GROUP g c NOACK STREAMS s >; XS.ADD s * k #; XS.READGROUP GROUP g c STREAMS s >",
+        ],
+        bounded: &["XS.TRIM s ACKED MINID 5 => :2"],
+        linear: &["XS.TRIM s ACKED MAXLEN 0 => :%"],
+    },
+    Scenario {
+        name: "values that are all free",
+        setup: &[
+            "FILL s #",
+            "XS.GROUP CREATE s g 0 LEASE 1000 ORDERBY k",
+            "XS.GROUP CREATE t g 0 MKSTREAM LEASE 1000",
+        ],
+        bounded: &["XS.READGROUP GROUP g c MAXSIZE 200000 STREAMS s t > >"],
+        linear: &[],
+    },
+    Scenario {
         name: "pending entries that were deleted",
         setup: &[
             "FILL s a",

@@ -60,11 +60,14 @@ pub fn key_by_key(rig: &mut Rig, route: &Route, pause: Duration) {
     ends.finish(rig, route);
 }
 
-/// Valkey 9.1 can garble what it sends to the target from an I/O thread, with or without the module.
-fn keep_io_threads_busy(source: &mut Client, value: &str) {
+/// Returns the number of threads that it had. With more than one, Valkey 9.1 can send the target later writes in the middle
+/// of the snapshot, with or without the module.
+fn set_io_threads(source: &mut Client, count: &str) -> String {
+    let old = source.ok("CONFIG GET io-threads")[1].text();
     if can_resize_io_threads() {
-        source.ok(["CONFIG", "SET", "io-threads-always-active", value]);
+        source.ok(["CONFIG", "SET", "io-threads", count]);
     }
+    old
 }
 
 /// Some streams lose their TTL just after the snapshot. The target hears of that only when the TTL and a deadline
@@ -73,7 +76,7 @@ pub fn atomically(rig: &mut Rig, route: &Route) {
     let mut ends = Move::prepare(rig);
     let Move { source, target, slot, to } = &mut ends;
     slow_down_forks(source, SNAPSHOT_TIME);
-    keep_io_threads_busy(source, "no");
+    let io_threads = set_io_threads(source, "1");
     let mortals: Vec<_> = (0..10).map(|number| format!("{{soak}}mortal:{number}")).collect();
     let ttl_ms = SNAPSHOT_TIME.as_millis() as u64 / 2;
     source.all_ok(mortals.iter().flat_map(|key| {
@@ -93,7 +96,7 @@ pub fn atomically(rig: &mut Rig, route: &Route) {
         mortals.iter().filter(|key| source.call(["PERSIST", key]).matches(":1")).collect();
     ends.finish(rig, route);
     ends.source.ok("CONFIG SET rdb-key-save-delay 0");
-    keep_io_threads_busy(&mut ends.source, "yes");
+    set_io_threads(&mut ends.source, &io_threads);
     for key in reprieved {
         ends.target.check(["EXISTS", key], ":1");
     }
