@@ -39,7 +39,9 @@ impl Move {
         swap(&mut rig.home, rig.away.as_mut().expect("the setup is a cluster"));
         rig.direct(route);
         self.source.wait_for("DBSIZE", ":0");
-        self.target.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
+        for node in [&mut self.source, &mut self.target] {
+            node.ok(["CONFIG", "SET", "maxmemory", rig.setup.maxmemory()]);
+        }
     }
 }
 
@@ -87,6 +89,8 @@ pub fn atomically(rig: &mut Rig, route: &Route) {
         ]
     }));
     if host().is_valkey {
+        // With or without the module, its replica can keep a key that it evicts during the move.
+        source.ok("CONFIG SET maxmemory 0");
         source.ok(format!("CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {to}"));
     } else {
         target.ok(format!("CLUSTER MIGRATION IMPORT {slot} {slot}"));
