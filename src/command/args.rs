@@ -109,6 +109,7 @@ pub fn switch(word: &[u8], option: &str, [off, on]: [&str; 2]) -> Outcome<bool> 
     choice(word, &[(off, false), (on, true)]).ok_or_else(wrong)
 }
 
+#[inline(always)]
 fn digits(text: &[u8]) -> Option<u64> {
     match leading_digits(text) {
         Some((number, rest)) => rest.is_empty().then_some(number),

@@ -169,6 +169,7 @@ impl<'a> Call<'a> {
     }
 
     /// Says whether there was anything to replicate.
+    #[inline]
     fn publish(&self, key: usize, Journal { record, report }: &mut Journal) -> bool {
         let has_changed = std::mem::take(&mut report.has_changed);
         match &record[..] {

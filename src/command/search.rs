@@ -1,7 +1,5 @@
 //! The one way in which long work yields: a command searches a step at a time, and the server runs others in between.
 
-use std::collections::BTreeMap;
-
 use super::call::Call;
 use super::error::Outcome;
 use super::server::Search;
@@ -9,15 +7,17 @@ use crate::engine::plan::Bookmark;
 
 /// How far a command has got on each of its keys, by their positions.
 #[derive(Default)]
-pub struct Progress(BTreeMap<usize, Bookmark>);
+pub struct Progress(Vec<(usize, Bookmark)>);
 
 impl Call<'_> {
     /// Gives `use_it` the bookmark of the key at this position.
     pub(super) fn with_bookmark<T>(&self, key: usize, use_it: impl FnOnce(&mut Bookmark) -> T) -> T {
-        let mut bookmark = self.progress.borrow_mut().0.remove(&key).unwrap_or_default();
+        let kept = &mut self.progress.borrow_mut().0;
+        let place = kept.iter().position(|kept| kept.0 == key);
+        let mut bookmark = place.map(|place| kept.swap_remove(place).1).unwrap_or_default();
         let result = use_it(&mut bookmark);
         if bookmark.has_begun() {
-            self.progress.borrow_mut().0.insert(key, bookmark);
+            kept.push((key, bookmark));
         }
         result
     }

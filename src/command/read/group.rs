@@ -11,7 +11,7 @@ use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::{Id, Speller};
 use crate::engine::group::pending::Record;
 use crate::engine::group::{Change, Group};
-use crate::engine::plan::{Admit, Delivery, HistoryRead, NewRead, Txn};
+use crate::engine::plan::{Admit, Admits, Delivery, HistoryRead, NewRead, Txn};
 
 struct GroupRead<'a> {
     call: &'a Call<'a>,
@@ -116,12 +116,7 @@ impl GroupRead<'_> {
     }
 
     /// Under `MAXSIZE`, what says whether an entry still fits.
-    fn metered(
-        &self,
-        streams: &mut Streams,
-        key: usize,
-        position: Position,
-    ) -> Option<impl FnMut(&Group, Id, Option<Fields>, Option<&Record>) -> bool> {
+    fn metered(&self, streams: &mut Streams, key: usize, position: Position) -> Option<impl Admits> {
         let meter = streams.meter.as_mut()?;
         let (name, has_meta, now) = (self.call.args[key], self.has_meta(position), self.call.server.now());
         Some(move |group: &Group, id, fields: Option<Fields>, before: Option<&Record>| {

@@ -43,6 +43,7 @@ fn positive(text: &[u8], otherwise: &'static str) -> Outcome<Option<u64>> {
         .ok_or(Error::new(otherwise))
 }
 
+#[inline(always)]
 fn group_only(is_group: bool, option: &str) -> Outcome {
     match is_group {
         true => Ok(()),

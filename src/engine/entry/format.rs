@@ -8,6 +8,7 @@ use crate::engine::wire::format::Format;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 impl Format<'_> for Id {
+    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
         put_number(out, self.ms);
         put_number(out, self.seq);
@@ -25,6 +26,7 @@ pub struct IdDeltas {
 }
 
 impl IdDeltas {
+    #[inline(always)]
     pub fn put(&mut self, id: Id, out: &mut Vec<u8>) {
         Id::new(id.ms.wrapping_sub(self.ms), id.seq).put(out);
         self.ms = id.ms;

@@ -65,6 +65,7 @@ impl Rows {
         self.bytes.extend_from_slice(values);
     }
 
+    #[inline]
     pub fn id(&self, index: usize) -> Id {
         self.id_at(self.starts[index]).0
     }

@@ -57,8 +57,10 @@ impl<V> IdMap<V> {
         self.get(id).is_some()
     }
 
+    /// Most maps are empty, and are asked about every entry that is read.
+    #[inline(always)]
     pub fn get(&self, id: Id) -> Option<&V> {
-        let (at, place) = self.place_of(id)?;
+        let (at, place) = if self.is_empty() { None } else { self.place_of(id) }?;
         Some(&self.pages[at][place]).filter(|item| item.0 == id).map(|item| &item.1)
     }
 

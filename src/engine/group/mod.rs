@@ -181,10 +181,12 @@ impl Group {
     }
 
     /// Whether a pending or held entry can still be read: from the group's own copy, or from the log.
+    #[inline]
     pub fn has_body(&self, id: Id, log: &mut Cursor) -> bool {
         self.is_revived(id) || log.find(id)
     }
 
+    #[inline]
     pub fn body<'a>(&'a self, id: Id, log: &'a mut Cursor) -> Option<Fields<'a>> {
         match self.recovery.edited().and_then(|recovery| recovery.revived.get(id)) {
             Some(copy) => Some(copy.fields.get()),
@@ -193,6 +195,7 @@ impl Group {
     }
 
     /// A time before which no lease ends and no consumer expires.
+    #[inline]
     pub(in crate::engine) fn deadline(&self) -> u64 {
         let Some(Recovery { policy, .. }) = self.recovery.edited() else { return NEVER };
         let lease_end = if policy.has_lease() { self.pending.floor(Queue::Leased) } else { NEVER };

@@ -61,6 +61,7 @@ impl Groups {
         self.groups().len()
     }
 
+    #[inline]
     pub fn position(&self, name: &[u8]) -> Result<usize, usize> {
         let Members { groups, finger, .. } = self.0.as_deref().ok_or(0usize)?;
         if groups.get(finger.get()).is_some_and(|group| group.name() == name) {
@@ -83,6 +84,7 @@ impl Groups {
     }
 
     /// The least of all groups' bounds.
+    #[inline]
     pub fn least(&self) -> Bounds {
         match self.bounds_tree() {
             Some(bounds_tree) => bounds_tree.least(),
@@ -192,6 +194,7 @@ impl Groups {
         }
     }
 
+    #[inline]
     pub fn note_delivered(&mut self, mut span: Span, log: &Log) {
         let spans = &mut self.members().delivered;
         if let Some(last) =

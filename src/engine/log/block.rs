@@ -116,6 +116,7 @@ impl Block {
         }
     }
 
+    #[inline]
     pub fn view(&self) -> View<'_> {
         self.view_with(cache::get)
     }
@@ -199,6 +200,7 @@ impl View<'_> {
         }
     }
 
+    #[inline]
     pub fn id(&self, index: usize) -> Id {
         match self.form() {
             Form::Rows(rows) => rows.id(index),

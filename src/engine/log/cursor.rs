@@ -1,7 +1,7 @@
 //! A position among a log's live entries.
 
 use super::Log;
-use super::block::View;
+use super::block::{Block, View};
 use super::cache::{self, EntryBuffer};
 use crate::engine::base::work::{self, Budget};
 use crate::engine::entry::fields::Fields;
@@ -12,7 +12,8 @@ pub struct Cursor<'a> {
     log: &'a Log,
     pub(super) block: usize,
     pub(super) index: usize,
-    view: Option<View<'a>>,
+    /// Kept, since finding a block by its number takes a search.
+    entered: Option<(&'a Block, View<'a>)>,
     buffer: EntryBuffer,
     is_retreating: bool,
     /// The size of the compressed blocks entered since [`Cursor::charge`], whether or not the cache had them.
@@ -27,7 +28,7 @@ impl<'a> Cursor<'a> {
             log,
             block: 0,
             index: 0,
-            view: None,
+            entered: None,
             buffer: EntryBuffer::default(),
             is_retreating: false,
             decoded_bytes: 0,
@@ -48,19 +49,17 @@ impl<'a> Cursor<'a> {
     /// Moves to the last entry at or below `id`.
     pub fn seek_back(&mut self, id: Id) -> Option<Id> {
         let block = self.log.blocks.partition_point(|block| block.first <= id).checked_sub(1)?;
-        let view = self.enter(block);
-        let end = match id.next() {
-            Some(above) => view.lower_bound(above),
-            None => self.log.blocks[block].len.into(),
-        };
+        let (block, view) = self.enter(block);
+        let end = id.next().map_or(block.len.into(), |above| view.lower_bound(above));
         self.back_from(end)
     }
 
     /// Moves to the entry `id`, if it exists. Ascending neighbours are found without a search.
+    #[inline]
     pub fn find(&mut self, id: Id) -> bool {
         work::count(1, 0);
-        if let Some(view) = &self.view {
-            let (block, next) = (&self.log.blocks[self.block], self.index + 1);
+        if let Some((block, view)) = &self.entered {
+            let next = self.index + 1;
             if next < block.len.into() && view.id(next) == id {
                 self.index = next;
                 return !block.dead.is_dead(next);
@@ -70,12 +69,12 @@ impl<'a> Cursor<'a> {
     }
 
     fn search(&mut self, id: Id) -> bool {
-        let Some(block) = self.log.block_reaching(id).filter(|&at| self.log.blocks[at].first <= id) else {
+        let Some(at) = self.log.block_reaching(id).filter(|&at| self.log.blocks[at].first <= id) else {
             return false;
         };
-        let (log, view) = (self.log, self.enter(block));
-        let index = log.index_reaching(block, view, id);
-        let found = view.id(index) == id && !log.blocks[block].dead.is_dead(index);
+        let (log, (block, view)) = (self.log, self.enter(at));
+        let index = log.index_reaching(at, view, id);
+        let found = view.id(index) == id && !block.dead.is_dead(index);
         self.index = index;
         found
     }
@@ -92,9 +91,9 @@ impl<'a> Cursor<'a> {
     // This, `enter` and `forward_from` run for each entry read, and a call to one costs 20 to 40 instructions.
     #[inline(always)]
     pub fn fields(&mut self) -> Fields<'_> {
-        let view = self.view.as_ref().expect(PLACED);
+        let (block, view) = self.entered.as_ref().expect(PLACED);
         // Whoever reads a whole block passes its middle once, and few others do.
-        if !matches!(view, View::Rows(_)) && self.index == usize::from(self.log.blocks[self.block].len / 2) {
+        if !matches!(view, View::Rows(_)) && self.index == usize::from(block.len / 2) {
             self.read_ahead();
         }
         view.fields(self.index, &mut self.buffer)
@@ -123,35 +122,35 @@ impl<'a> Cursor<'a> {
     fn lower_bound(&mut self, id: Id) -> Option<usize> {
         let block = self.log.block_reaching(id)?;
         let log = self.log;
-        Some(log.index_reaching(block, self.enter(block), id))
+        Some(log.index_reaching(block, &self.enter(block).1, id))
     }
 
     #[inline(always)]
-    fn enter(&mut self, block: usize) -> &View<'a> {
-        if block != self.block || self.view.is_none() {
-            let entered = &self.log.blocks[block];
-            self.decoded_bytes += entered.packed().map_or(0, |_| entered.row_bytes.into());
-            (self.block, self.index, self.view) = (block, 0, Some(entered.view()));
+    fn enter(&mut self, at: usize) -> &(&'a Block, View<'a>) {
+        if at != self.block || self.entered.is_none() {
+            let block = &self.log.blocks[at];
+            self.decoded_bytes += block.packed().map_or(0, |_| block.row_bytes.into());
+            (self.block, self.index, self.entered) = (at, 0, Some((block, block.view())));
         }
-        self.view.as_ref().expect(PLACED)
+        self.entered.as_ref().expect(PLACED)
     }
 
     #[inline(always)]
     fn forward_from(&mut self, from: usize) -> Option<Id> {
         work::count(1, 0);
-        let block = &self.log.blocks[self.block];
+        let (block, _) = self.entered.as_ref().expect(PLACED);
         let mut index = block.dead.next_live(from);
         if index >= block.len.into() {
             index = self.log.blocks.get(self.block + 1)?.dead.next_live(0);
             self.enter(self.block + 1);
         }
         self.index = index;
-        Some(self.view.as_ref().expect(PLACED).id(index))
+        Some(self.entered.as_ref().expect(PLACED).1.id(index))
     }
 
     fn back_from(&mut self, end: usize) -> Option<Id> {
         work::count(1, 0);
-        self.index = match self.log.blocks[self.block].dead.previous_live(end) {
+        self.index = match self.entered.as_ref().expect(PLACED).0.dead.previous_live(end) {
             Some(index) => index,
             None => {
                 let earlier = &self.log.blocks[self.block.checked_sub(1)?];
@@ -159,6 +158,6 @@ impl<'a> Cursor<'a> {
                 earlier.dead.previous_live(earlier.len.into())?
             }
         };
-        Some(self.view.as_ref().expect(PLACED).id(self.index))
+        Some(self.entered.as_ref().expect(PLACED).1.id(self.index))
     }
 }

@@ -10,7 +10,11 @@ use crate::engine::group::{Group, Passage, Runs, extend_runs};
 use crate::engine::log::Log;
 
 /// Takes an entry, which may be gone or have been delivered before, into a reply, or says that the reply is full.
-pub type Admit<'a> = &'a mut dyn FnMut(&Group, Id, Option<Fields>, Option<&Record>) -> bool;
+pub trait Admits: FnMut(&Group, Id, Option<Fields>, Option<&Record>) -> bool {}
+
+impl<F: FnMut(&Group, Id, Option<Fields>, Option<&Record>) -> bool> Admits for F {}
+
+pub type Admit<'a> = &'a mut dyn Admits;
 
 #[derive(Default)]
 pub(super) struct Advance {

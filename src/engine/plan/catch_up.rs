@@ -14,6 +14,7 @@ pub type IsBlocked<'a> = &'a dyn Fn(&[u8], &[u8]) -> bool;
 
 impl Stream {
     /// A time before which [`Txn::catch_up`] has nothing to do, unless the stream changes.
+    #[inline]
     pub fn deadline(&mut self, now: u64) -> u64 {
         let is_plain = self.retention.edited().is_none()
             && self.schedule.edited().is_none()

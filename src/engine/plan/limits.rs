@@ -43,19 +43,15 @@ impl Stream {
             count: if incoming.count > 0 { count } else { 0 },
             bytes: if incoming.bytes > 0 { bytes } else { 0 },
         };
-        if load == Load::default() || self.groups.count() == 0 {
-            return Ok(Droppable::default());
-        } else if self.settings().evicts {
-            // Finished entries go first, and the search for those must be over before anything changes.
-            if budget.is_limited() {
-                self.search_droppable(Goal { load, ..Goal::default() }, trimmed, budget)?;
-            }
+        let evicts = self.settings().evicts;
+        // Finished entries go first even under `EVICT`, and a limited search for those must end before anything changes.
+        if load == Load::default() || self.groups.count() == 0 || (evicts && !budget.is_limited()) {
             return Ok(Droppable::default());
         }
         let mut droppable_for =
             |load| self.search_droppable(Goal { load, ..Goal::default() }, trimmed, budget);
         let droppable = droppable_for(load)?;
-        if droppable.meets_goal {
+        if droppable.meets_goal || evicts {
             return Ok(droppable);
         }
         let is_too_long = load.bytes == 0 || !droppable_for(Load { bytes: 0, ..load })?.meets_goal;
@@ -107,11 +103,13 @@ impl Stream {
 
 impl Txn<'_> {
     /// Drops all that the limits say must go.
+    #[inline]
     pub fn enforce_limits(&mut self) {
         self.step_towards_limits(&mut { Budget::UNLIMITED });
     }
 
     /// The oldest entries go by whole blocks, so only those from between needed ones draw on the budget.
+    #[inline]
     pub(super) fn step_towards_limits(&mut self, budget: &mut Budget) {
         if self.stream.settings().has_limits() && self.stream.limits_deadline(self.now) <= self.now {
             self.drop_excess(budget);

@@ -21,7 +21,7 @@ mod reserved;
 mod safety;
 mod trim;
 
-pub use self::advance::Admit;
+pub use self::advance::{Admit, Admits};
 pub use self::append::{Append, IdChoice, Refusal};
 pub use self::bookmark::Bookmark;
 pub use self::catch_up::IsBlocked;
@@ -74,6 +74,7 @@ impl<'a> Txn<'a> {
     }
 
     /// A group that the caller has seen to exist.
+    #[inline]
     pub fn group(&self, name: &[u8]) -> &Group {
         self.stream.group(name).expect("the group was checked")
     }
@@ -84,6 +85,7 @@ impl<'a> Txn<'a> {
     }
 
     /// Applies and records an effect, and returns how many things it changed.
+    #[inline]
     pub fn commit(&mut self, effect: Effect) -> u64 {
         let changed =
             self.stream.apply(&effect, Trust::None, self.report).expect("a planned effect fits its stream");
@@ -94,6 +96,7 @@ impl<'a> Txn<'a> {
         changed
     }
 
+    #[inline]
     pub fn change(&mut self, group: &[u8], change: Change) -> u64 {
         self.commit(Effect::Group { name: group, change })
     }

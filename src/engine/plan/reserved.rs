@@ -29,13 +29,15 @@ impl Stream {
     }
 
     /// The ID for a new entry, which is above the last one and above every reserved one.
+    #[inline]
     pub(super) fn next_id(&self, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
         let id = self.id_after(self.marks.last_id, choice, now)?;
-        match self.may_reserve_ahead().then(|| self.reservation_above(self.marks.last_id)).flatten() {
-            Some(reservation) => {
-                self.id_after(reservation.id, choice, now).map_err(|_| Refusal::IdReserved(reservation))
-            }
-            None => Ok(id),
-        }
+        if self.may_reserve_ahead() { self.id_past_reserved(id, choice, now) } else { Ok(id) }
+    }
+
+    #[cold]
+    fn id_past_reserved(&self, id: Id, choice: IdChoice, now: u64) -> Result<Id, Refusal> {
+        let Some(reservation) = self.reservation_above(self.marks.last_id) else { return Ok(id) };
+        self.id_after(reservation.id, choice, now).map_err(|_| Refusal::IdReserved(reservation))
     }
 }

@@ -67,6 +67,7 @@ impl Trim {
 
 impl Txn<'_> {
     /// Steps over the needed entries that a trim will meet once `incoming` more have been added.
+    #[inline]
     pub fn search_for_trim(&mut self, trim: &Trim, incoming: u64, budget: Budget) -> Result<(), Refusal> {
         if trim.references != References::Acked || !budget.is_limited() {
             return Ok(());

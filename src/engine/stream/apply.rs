@@ -21,6 +21,7 @@ const NO_GROUP: Corrupt = Corrupt("a group does not exist");
 impl Stream {
     /// Applies one effect and returns how many things it changed. An error, or 0, means that nothing changed.
     /// Each run of effects must end with [`Stream::conclude`].
+    #[inline]
     pub(in crate::engine) fn apply(
         &mut self,
         effect: &Effect,
@@ -38,6 +39,7 @@ impl Stream {
     }
 
     /// Carries out `RETAIN UNACKED`. It comes last, so that a read without acknowledgement can still reply.
+    #[inline]
     pub(in crate::engine) fn conclude(&mut self, report: &mut Report) {
         if !report.finished.is_empty() && self.settings().drops_finished && self.groups.count() > 0 {
             report.finished.sort_unstable();
@@ -49,6 +51,7 @@ impl Stream {
         report.finished.clear();
     }
 
+    #[inline]
     fn apply_effect(&mut self, effect: &Effect, trust: Trust, report: &mut Report) -> Result<u64, Corrupt> {
         let (changed, event) = match *effect {
             Effect::Create => (1, Some(Event::Created)),
@@ -187,6 +190,7 @@ impl Stream {
         Ok(count)
     }
 
+    #[inline]
     fn change_group(&mut self, name: &[u8], change: &Change, report: &mut Report) -> Result<u64, Corrupt> {
         let position = self.groups.position(name).map_err(|_| NO_GROUP)?;
         let after = self.groups.at(position).cursor();

@@ -92,6 +92,7 @@ pub fn of(keys: Keys) -> Vec<Spec> {
 
 /// Checks the uses of keys that the specs leave out: the write by a conversion in place or by a read that acknowledges,
 /// and the keys of a read that has a key or an ID named `streams`. It asks about calls in which the specs do see them.
+#[inline]
 pub fn check_access(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     let may_be_understated = match command.keys {
         Keys::At(_) => false,

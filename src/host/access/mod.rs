@@ -14,6 +14,7 @@ use crate::command::Outcome;
 use crate::command::table::Command;
 
 /// What the server's own check of a call leaves out.
+#[inline]
 pub fn check_rest(context: Context, words: &[&[u8]], command: &Command) -> Outcome {
     if !capabilities::has_acl_categories() {
         native_rights::check_categories(context, words, command)?;

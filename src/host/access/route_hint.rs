@@ -22,6 +22,7 @@ const MARK: &[u8] = b"ROUTE ";
 pub const KEY: usize = 2;
 
 /// Whether the server's search for `STREAMS`, which ends a word at a NUL, stops at this one.
+#[inline]
 pub fn passes_for_streams(word: &[u8]) -> bool {
     matches!(word.split_first_chunk::<7>(), Some((start, [] | [0, ..])) if args::is(start, "STREAMS"))
 }

@@ -18,8 +18,11 @@ use crate::host::value::key::{Key, Purpose};
 /// A nil would say that there is nothing to find.
 const INTERRUPTED: Error = Error::new("UNBLOCKED the search was cancelled, or its key no longer exists");
 
+/// Writes the reply that ends a wait.
+type FinalReply = fn(Context);
+
 /// What [`timed_out`] is to reply to a client that we have let go.
-static DISMISSED: Locked<RefCell<BTreeMap<Ticket, fn(Context)>>> = Locked::new(RefCell::new(BTreeMap::new()));
+static DISMISSED: Locked<RefCell<BTreeMap<Ticket, FinalReply>>> = Locked::new(RefCell::new(BTreeMap::new()));
 
 /// Ends the waits whose time is up, but no search. Returns when the next one is.
 pub fn time_out(context: Context, now: u64, slice: TimeSlice) -> u64 {
@@ -49,7 +52,7 @@ pub fn end_if_unreachable(context: Context, ticket: Ticket) {
 /// Each server gives the client exactly one reply in a different way. Redis 7.2 and later run [`timed_out`] when they let
 /// it go. The others run it at once, and may yet redirect or unblock the client: they then drop the handle's buffer, and
 /// Redis 7.0 gives nothing in its place after a plain `CLIENT UNBLOCK`.
-fn dismiss(context: Context, ticket: Ticket, reply: fn(Context)) {
+fn dismiss(context: Context, ticket: Ticket, reply: FinalReply) {
     let Some(waiter) = leave(context, ticket) else { return };
     let is_direct = !capabilities::can_block_on_missing_keys() && !capabilities::get().is_cluster;
     let dismissed = DISMISSED.get(context);

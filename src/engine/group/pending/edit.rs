@@ -61,6 +61,7 @@ impl Pending {
 
     /// Removes the first ID's record, if it has one, with as many of the next IDs' as lie right after it and are
     /// alike. Takes those IDs off the list, and returns them with the first record.
+    #[inline]
     pub fn remove_run<'a>(&mut self, ids: &mut &'a [Id]) -> Option<(&'a [Id], Record)> {
         let Some((at, place)) = self.find(*ids.first()?) else {
             ids.split_off_first();

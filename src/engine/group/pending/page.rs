@@ -108,12 +108,14 @@ impl Page {
         self.live_from(0).map(|place| self.record(place))
     }
 
+    #[inline]
     pub fn id(&self, place: usize) -> Id {
         let at = place * usize::from(self.stride);
         Id::new(self.cell(at, MS), self.cell(at + usize::from(self.widths[MS]), SEQ))
     }
 
     /// A record's owner and whether it is waiting.
+    #[inline]
     pub fn state(&self, place: usize) -> (Option<Slot>, bool) {
         let at = place * usize::from(self.stride) + usize::from(self.widths[MS] + self.widths[SEQ]);
         Record::split_state(self.cell(at, STATE))
@@ -139,6 +141,7 @@ impl Page {
     }
 
     /// How many of the IDs are those of the live records from `place` on, all in the state of the first.
+    #[inline]
     pub fn run_of(&self, place: usize, ids: &[Id]) -> usize {
         let live = &ids[..ids.len().min((self.live >> place).trailing_ones() as usize)];
         let state = self.common_state().is_none().then(|| self.state(place));
@@ -237,12 +240,14 @@ impl Page {
         self.cells[at..].first_chunk_mut().expect("cells are padded")
     }
 
+    #[inline]
     fn cell(&self, at: usize, column: usize) -> u64 {
         self.bases[column]
             .wrapping_add(u64::from_le_bytes(*self.word(at)) & MASKS[usize::from(self.widths[column])])
     }
 
     /// Writes whole words, and so spoils up to one word after the record.
+    #[inline(always)]
     fn write_last<const N: usize>(&mut self, place: usize, columns: [u64; N]) {
         let mut at = place * usize::from(self.stride);
         for (column, value) in columns.iter().enumerate() {
