@@ -27,7 +27,7 @@ pub struct Scenario {
     /// No step of these does more at the larger size. Each starts from a copy of what the setup made, with cold blocks.
     /// `;` joins lines, and `=>` gives a reply.
     bounded: &'static [&'static str],
-    /// These act on everything, or list it. Their work is in proportion to the size.
+    /// These act on everything, or list it. Their items are in proportion to the size; their bytes depend on the cache.
     linear: &'static [&'static str],
 }
 
@@ -122,8 +122,8 @@ fn fold(steps: &[Work], join: fn(u64, u64) -> u64) -> Work {
         .fold(start, |all, it| Work { items: join(all.items, it.items), bytes: join(all.bytes, it.bytes) })
 }
 
-fn is_within(work: Work, times: u64, base: Work) -> bool {
-    work.items <= times * base.items + SLACK.items && work.bytes <= times * base.bytes + SLACK.bytes
+fn is_within(work: Work, base: Work) -> bool {
+    work.items <= base.items + SLACK.items && work.bytes <= base.bytes + SLACK.bytes
 }
 
 impl Scenario {
@@ -135,13 +135,15 @@ impl Scenario {
                 [u64::max, u64::saturating_add].map(|join| steps.each_ref().map(|it| fold(it, join)));
             // Each step may pick more records than its bytes then allow, up to its items.
             let may_repeat = self.bounded.contains(probe) && sizes[1] < Budget::STEP.items();
-            let is_bounded = is_within(longest[1], 1, longest[0]) && is_within(longest[1], 1, MOST);
+            let is_bounded = is_within(longest[1], longest[0]) && is_within(longest[1], MOST);
             if self.bounded.contains(probe) && !is_bounded {
                 faults.push(format!(
                     "{}, padding {padding}: the longest step of `{probe}` does {longest:?}",
                     self.name
                 ));
-            } else if !may_repeat && !is_within(total[1], sizes[1] / sizes[0] * 3 / 2, total[0]) {
+            } else if !may_repeat
+                && total[1].items > sizes[1] / sizes[0] * 3 / 2 * total[0].items + SLACK.items
+            {
                 faults.push(format!("{}, padding {padding}: `{probe}` does {total:?} in all", self.name));
             }
         }
