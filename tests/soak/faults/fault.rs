@@ -79,7 +79,7 @@ impl Fault {
             }
             Failover => {
                 if rig.setup.has(Setting::Cluster) {
-                    rig.home.replica().client().ok("CLUSTER FAILOVER");
+                    rig.hold_election();
                 } else {
                     client.ok("FAILOVER");
                 }

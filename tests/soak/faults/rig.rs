@@ -1,13 +1,17 @@
 //! The servers of one setup.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
 
 use super::agreement::{differences, refusals};
 use super::link::Route;
 use super::settings::{Setting, Setup};
 use super::workload::KEPT;
-use crate::support::{Client, Cluster, Server, wait_until};
+use crate::support::{Client, Cluster, Server, host, wait_until};
+
+/// Redis refuses a second vote for twice the node timeout, even in a failover that was ordered.
+const REDIS_VOTE_INTERVAL: Duration = Duration::from_secs(31);
 
 pub struct Shard {
     pub primary: Server,
@@ -26,6 +30,7 @@ pub struct Rig {
     pub home: Shard,
     /// The rest of a cluster.
     pub away: Option<Shard>,
+    last_election: Option<Instant>,
 }
 
 impl Rig {
@@ -34,7 +39,7 @@ impl Rig {
         if !setup.has(Setting::Cluster) {
             let primary = Server::with(&flags);
             let replica = has_replica.then(|| primary.replica(&flags));
-            return Rig { setup, home: Shard { primary, replica }, away: None };
+            return Rig { setup, home: Shard { primary, replica }, away: None, last_election: None };
         }
         let cluster = Cluster::start(2, &flags);
         let owner = cluster.owner(KEPT);
@@ -45,7 +50,7 @@ impl Rig {
             .zip(replicas)
             .map(|(primary, replica)| Shard { primary, replica })
             .collect();
-        Rig { setup, home: shards.remove(owner), away: shards.pop() }
+        Rig { setup, home: shards.remove(owner), away: shards.pop(), last_election: None }
     }
 
     pub fn away(&self) -> &Shard {
@@ -88,6 +93,16 @@ impl Rig {
         relaunch(replica, if self.setup.has(Setting::Cluster) { &[] } else { &follow });
     }
 
+    /// Has the cluster vote the replica in.
+    pub fn hold_election(&mut self) {
+        if let Some(last) = self.last_election.filter(|_| !host().is_valkey) {
+            sleep(REDIS_VOTE_INTERVAL.saturating_sub(last.elapsed()));
+        }
+        self.home.replica().client().ok("CLUSTER FAILOVER");
+        wait_for_role(self.home.replica(), "master");
+        self.last_election = Some(Instant::now());
+    }
+
     /// A replica that was its own primary for a moment has to copy everything again.
     pub fn resync(&self) {
         let follow = format!("REPLICAOF 127.0.0.1 {}", self.home.primary.port());
@@ -102,6 +117,7 @@ impl Rig {
         for Shard { primary, replica } in self.shards() {
             if let Some(replica) = replica {
                 wait_for_role(replica, "slave");
+                wait_for_psync(replica);
                 replica.catch_up(primary);
             }
         }
@@ -158,6 +174,21 @@ pub fn slow_down_forks(client: &mut Client, time: Duration) {
 
 pub fn wait_for_role(server: &Server, role: &str) {
     wait_until("the roles change", || server.client().info("replication").text("role") == role);
+}
+
+/// With I/O threads, Valkey 9.1 now and then refuses `PSYNC` because its last reply to the replica still counts as
+/// unsent. The replica falls back to `SYNC`, under which it acknowledges nothing and no `WAIT` succeeds.
+fn wait_for_psync(replica: &Server) {
+    let mut client = replica.client();
+    wait_until("the replica is linked by PSYNC", || {
+        let is_linked = client.info("replication").text("master_link_status") == "up";
+        let log = replica.log();
+        let fell_back = log.rfind("Retrying with SYNC") > log.rfind("REPLICA sync started");
+        if is_linked && fell_back {
+            client.ok("CLIENT KILL TYPE master");
+        }
+        is_linked && !fell_back
+    });
 }
 
 fn relaunch(server: &mut Server, flags: &[&str]) {
