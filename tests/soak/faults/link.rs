@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::settings::{Setting, Setup};
 use super::users::{PASSWORD, USERS};
-use crate::support::{Command, PATIENCE, Reply};
+use crate::support::{Command, PATIENCE, Reply, host};
 
 /// The errors that a fault may cause. Any other fails the test.
 const EXPECTED_ERRORS: [&str; 9] =
@@ -37,20 +37,35 @@ pub enum Role {
     Replica,
 }
 
+/// A command that must follow a write before it counts, and the answer that it must get.
+struct Receipt(&'static str, Reply);
+
+impl Receipt {
+    fn needed_in(setup: Setup) -> Option<Receipt> {
+        if setup.waits_for_replica {
+            return Some(Receipt("WAIT 1 500", Reply::Int(1)));
+        }
+        // With I/O threads, Redis can reply to any write before it is in the AOF.
+        let replies_early = host().is_redis_from(8, 0) && setup.has(Setting::IoThreads);
+        (replies_early && setup.has(Setting::Aof))
+            .then(|| Receipt("WAITAOF 1 0 500", Reply::Array(vec![Reply::Int(1), Reply::Int(0)])))
+    }
+}
+
 pub struct Link<'a> {
     route: &'a Route,
     role: Role,
-    waits_for_replica: bool,
+    receipt: Option<Receipt>,
     connection: Option<Connection>,
 }
 
 impl<'a> Link<'a> {
     pub fn writer(route: &'a Route) -> Self {
-        Link { waits_for_replica: route.setup.waits_for_replica, ..Link::reader(route, Role::Primary) }
+        Link { receipt: Receipt::needed_in(route.setup), ..Link::reader(route, Role::Primary) }
     }
 
     pub fn reader(route: &'a Route, role: Role) -> Self {
-        Link { route, role, waits_for_replica: false, connection: None }
+        Link { route, role, receipt: None, connection: None }
     }
 
     /// The reply, if the command is confirmed. Otherwise it may or may not have taken effect.
@@ -108,9 +123,8 @@ impl<'a> Link<'a> {
 
     fn confirm(&self, connection: &mut Connection, commands: &[String]) -> Option<Vec<Reply>> {
         let replies = connection.exchange(commands).ok()?;
-        let is_safe =
-            !self.waits_for_replica || connection.exchange(&["WAIT 1 500".into()]).ok()? == [Reply::Int(1)];
-        is_safe.then_some(replies)
+        let Some(Receipt(command, answer)) = &self.receipt else { return Some(replies) };
+        (connection.exchange(&[command.to_string()]).ok()?[0] == *answer).then_some(replies)
     }
 
     fn connect(&self, port: u16) -> Option<Connection> {
