@@ -103,6 +103,16 @@ impl<'a> Run<'a> {
         batch
     }
 
+    /// Appends, each a command up to its ID and the entry that follows.
+    pub fn batch_with_entries(
+        &self,
+        adds: impl Iterator<Item = (impl AsRef<str>, impl AsRef<Entry>)>,
+    ) -> Batch {
+        let mut batch = self.batch();
+        adds.for_each(|(add, entry)| batch.push_with(add.as_ref(), &words(entry.as_ref()), Expect::Ids(1)));
+        batch
+    }
+
     /// Plays a batch, on the clock or off it, and returns the IDs in its replies.
     pub fn play(&mut self, batch: &Batch, timed: bool) -> Vec<Id> {
         match &mut self.round_trips {
@@ -150,11 +160,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn add(&mut self, key: &str, entries: impl IntoIterator<Item = impl AsRef<Entry>>) -> Vec<Id> {
-        let (mut batch, command) = (self.batch(), format!("XADD {key} *"));
-        entries
-            .into_iter()
-            .for_each(|entry| batch.push_with(&command, &words(entry.as_ref()), Expect::Ids(1)));
-        self.play(&batch, false)
+        let command = format!("XADD {key} *");
+        self.play(&self.batch_with_entries(entries.into_iter().map(|entry| (&command, entry))), false)
     }
 
     pub fn fill(&mut self, data: Data, count: usize) -> Vec<Id> {
@@ -207,6 +214,13 @@ impl<'a> Run<'a> {
         let position = &mut self.stage.positions[usize::from(self.ours)];
         *position += 1;
         *position - 1
+    }
+
+    /// `used_memory` before a measurement of growth.
+    pub fn starting_memory(&mut self) -> f64 {
+        // The server would allocate a 24 KB histogram on each command's first use, which is not the stream's.
+        self.ok("CONFIG SET latency-tracking no");
+        self.stage.used_memory()
     }
 
     /// `used_memory` once it has settled: three seconds from now for the module. Native streams do

@@ -65,11 +65,15 @@ fn pages(name: &str, stream: Stream, goal: Goal, command: fn(&[Id]) -> String) -
 fn points(name: &str, command: fn(Id) -> String) -> Case {
     Case::cpu(format!("cold/{name}"), 0, Ratio(0.2), move |run, _| {
         let ids = small(run);
-        let mut next =
-            || ids[((run.next_position() as f64 * GOLDEN_RATIO).fract() * SMALL_ENTRIES as f64) as usize];
-        let commands: Vec<_> = (0..POINT_READS).map(|_| command(next())).collect();
-        run.time(commands, Expect::Ids(1)).len()
+        read_at_random(run, &ids[..SMALL_ENTRIES], command)
     })
+}
+
+/// Times `command` on IDs that lie far apart, and returns how many.
+pub fn read_at_random(run: &mut Run, ids: &[Id], command: fn(Id) -> String) -> usize {
+    let mut next = || ids[((run.next_position() as f64 * GOLDEN_RATIO).fract() * ids.len() as f64) as usize];
+    let commands: Vec<_> = (0..POINT_READS).map(|_| command(next())).collect();
+    run.time(commands, Expect::Ids(1)).len()
 }
 
 fn read_group(run: &mut Run, _: usize) -> usize {

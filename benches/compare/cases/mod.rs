@@ -2,6 +2,7 @@
 
 mod backlog;
 mod blocking;
+mod cliffs;
 mod cold;
 mod commands;
 mod cycle;
@@ -20,6 +21,7 @@ pub fn all(files: Vec<Set>) -> Vec<Case> {
     let sections = [
         grid::core(),
         cold::cases(),
+        cliffs::cases(),
         backlog::cases(),
         space::cases(files),
         commands::cases(),

@@ -64,18 +64,12 @@ fn load(run: &mut Run, entries: &[Fields], bytes: usize, target: f64) {
     let sent = total_bytes(entries);
     // A tiny file still must not become millions of keys.
     let keys = bytes.div_ceil(sent.max(1)).min(10_000);
-    let before = starting_memory(run);
+    let before = run.starting_memory();
     (0..keys).for_each(|key| drop(run.add(&format!("s{key}"), entries)));
     record_size(run, before, keys, keys * entries.len(), target);
     if run.ours {
         verify_round_trip(run, entries);
     }
-}
-
-fn starting_memory(run: &mut Run) -> f64 {
-    // The server would allocate a 24 KB histogram on each command's first use, which is not the stream's.
-    run.ok("CONFIG SET latency-tracking no");
-    run.stage.used_memory()
 }
 
 /// Records the growth since `before` for each of `count` things, and how far `MEMORY USAGE` of the keys
@@ -126,7 +120,7 @@ fn pending(name: &str, count: usize, consumers: usize, target: f64) -> Case {
 }
 
 fn one_entry_streams(run: &mut Run, streams: usize) {
-    let before = starting_memory(run);
+    let before = run.starting_memory();
     run.prepare(
         (0..streams).map(|key| format!("XADD s{key} * sensor s1 temp 21.5 seq {key}")),
         Expect::Ids(1),
@@ -136,7 +130,7 @@ fn one_entry_streams(run: &mut Run, streams: usize) {
 
 /// Per entry that is left.
 fn mostly_deleted(run: &mut Run, size: usize) {
-    let before = starting_memory(run);
+    let before = run.starting_memory();
     let ids = run.add("s0", Data::Small.entries().take(size));
     run.prepare(ids.chunks(50).map(|ids| format!("XDEL s0 {}", Id::join(&ids[1..]))), Expect::Sum(49));
     record_size(run, before, 1, size / 50, 20.0);
