@@ -30,6 +30,8 @@ pub enum Data {
     Metrics,
     Logs,
     Orders,
+    /// The lines of a shop's invoices, which name their products in words.
+    Retail,
     Ticks,
     /// About 750 bytes, most of them in one JSON document.
     Json,
@@ -55,6 +57,7 @@ impl Data {
                 Data::Metrics => source.metric(),
                 Data::Logs => source.log(),
                 Data::Orders => source.order(),
+                Data::Retail => source.invoice_line(),
                 Data::Ticks => source.tick(),
                 Data::Json => source.event(),
                 Data::Jobs => source.job(),
@@ -205,6 +208,23 @@ impl Source {
             "country": self.pick(COUNTRIES),
             "status": self.pick(&["created", "paid", "shipped", "cancelled"]),
             "created": self.iso_millis(2000),
+        }
+    }
+
+    fn invoice_line(&mut self) -> Fields {
+        let (invoice, product) = (self.index / 18, self.popular(4000));
+        let [mut of_invoice, mut of_product] =
+            [invoice, product].map(|it| SmallRng::seed_from_u64(it as u64));
+        let name: Vec<_> = (0..4).map(|_| WORDS[of_product.random_range(0..WORDS.len())]).collect();
+        fields! {
+            "invoice": 536_000 + invoice,
+            "stock_code": of_product.random_range(10_000..99_999),
+            "description": name.join(" ").to_uppercase(),
+            "quantity": 1 + self.popular(24),
+            "date": self.iso_seconds(invoice * 180),
+            "unit_price": format!("{:.2}", f64::from(of_product.random_range(4..300)) / 20.0),
+            "customer": of_invoice.random_range(12_000..18_000),
+            "country": COUNTRIES[of_invoice.random_range(0..COUNTRIES.len())],
         }
     }
 

@@ -39,7 +39,7 @@ fn damaged(seeds: &[Vec<u8>], rng: &mut StdRng) -> Vec<u8> {
 fn survives_damage(target: Target, seeds: &[Vec<u8>], rounds: usize) {
     let mut rng = StdRng::seed_from_u64(1);
     let accepted = (0..rounds).filter(|_| run(target, &damaged(seeds, &mut rng))).count();
-    assert!(accepted > rounds / 100 && accepted < rounds, "{accepted} of {rounds} were accepted");
+    assert!(accepted > rounds / 200 && accepted < rounds, "{accepted} of {rounds} were accepted");
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Valid inputs that use every feature, for damage to start from.
 
+use std::ops::Range;
+
 use xstreams::command::table::COMMANDS;
-use xstreams::engine::codec::Packer;
+use xstreams::engine::codec::{History, Packed, Packer};
 use xstreams::engine::entry::fields::{Fields, List};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::entry::rows::Rows;
@@ -78,7 +80,7 @@ XS.GROUP DESTROY s g
 XS.STATS s";
 
 /// What is done to the entries `1-0` to `24-0`, for each stream to start from.
-const HISTORIES: [&str; 4] = [
+const HISTORIES: [&str; 5] = [
     "XS.GROUP CREATE s g 0
      XS.READGROUP GROUP g c COUNT 4 STREAMS s >
      XS.READGROUP GROUP g d COUNT 2 STREAMS s >
@@ -105,16 +107,22 @@ const HISTORIES: [&str; 4] = [
      XS.SCHEDULE ADD s AT 150 n 2",
     "XS.TRIM s MAXLEN 1
      XS.CFGSET s IDS COUNTER",
+    "documents
+     pack",
 ];
 
 pub fn words(line: &[u8]) -> Vec<&[u8]> {
     line.split(|&byte| byte == b' ').collect()
 }
 
-/// Runs a command, `wait ms` or `pack`, and then the timer. Says whether it succeeded.
+/// Runs a command, `wait ms`, `pack` or `documents` (enough text to share a volume), and then the timer. Says whether it succeeded.
 pub fn step(sandbox: &mut Sandbox, words: &[&[u8]]) -> bool {
     match words {
         [b"wait", ms] => sandbox.now += String::from_utf8_lossy(ms).parse::<u32>().map_or(0, u64::from),
+        [b"documents"] => {
+            let add = |n| format!("XS.ADD s * user u1 body {}", format!("document-{n}").repeat(800));
+            return (0..9).all(|n| step(sandbox, &self::words(add(n).as_bytes())));
+        }
         [b"pack"] => {
             for stream in sandbox.keys().iter().filter_map(|key| sandbox.stream(key)) {
                 for urgency in [Urgency::Visit, Urgency::Visit] {
@@ -156,7 +164,7 @@ fn saved(stream: &Stream) -> Vec<u8> {
     records.join(RECORD_BREAK)
 }
 
-fn choices() -> std::ops::Range<u8> {
+fn choices() -> Range<u8> {
     0..HISTORIES.len() as u8
 }
 
@@ -179,20 +187,40 @@ pub fn block() -> Vec<Vec<u8>> {
         |_, noise| "lorem ipsum dolor ".repeat(noise as usize % 6) + &"x".repeat(noise as usize % 7),
     ];
     let mut packer = Packer::new();
-    let mut pack = |kind: fn(u64, u64) -> String, count: u64| {
+    let mut pack = |kind: fn(u64, u64) -> String, numbers: Range<u64>, history: Option<&History>| {
         let mut rows = Rows::default();
-        for row in 0..count {
+        for row in numbers {
             let noise = (row + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29).wrapping_pow(3);
             let (key, value) = (format!("k{}", row % 3), kind(row, noise));
             let (mut names, mut values) = (Vec::new(), Vec::new());
-            let count = List::write(&mut names, [&b"key"[..], if row % 20 == 19 { b"odd" } else { b"v" }]);
+            let is_odd = history.is_none() && row % 20 == 19;
+            let count = List::write(&mut names, [&b"key"[..], if is_odd { b"odd" } else { b"v" }]);
             List::write(&mut values, [key.as_bytes(), value.as_bytes()]);
             let fields = Fields { names: List::new(count, &names), values: List::new(count, &values) };
             rows.push(Id::new(1000 + row / 2 * (1 + row / 16), row % 2), fields);
         }
-        packer.pack(&rows).into_bytes().into_vec()
+        packer.pack(&rows, history)
     };
-    kinds.into_iter().flat_map(|kind| [3, 12, 90].map(|count| pack(kind, count))).collect()
+    let mut blocks: Vec<_> =
+        kinds.into_iter().flat_map(|kind| [3, 12, 90].map(|count| pack(kind, 0..count, None))).collect();
+    let recurring: [fn(u64, u64) -> String; 2] = [
+        |row, noise| {
+            format!("{:x} product", (noise % (60 + row / 3) + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+        },
+        |row, _| "a long and often repeated line, ".repeat(9) + &row.to_string(),
+    ];
+    for kind in recurring {
+        let history = History::default();
+        blocks.extend([0..150, 150..300].map(|numbers| pack(kind, numbers, Some(&history))));
+        assert!(blocks.last().is_some_and(|block| !block.volumes().is_empty()));
+    }
+    blocks.iter().map(with_volumes).collect()
+}
+
+fn with_volumes(block: &Packed) -> Vec<u8> {
+    let volumes = block.volumes().iter().flat_map(|last| Vec::from_iter(last.series()).into_iter().rev());
+    let marked = volumes.map(|volume| [&[volume.earlier().is_some().into()], &*volume.bytes()].concat());
+    Vec::from_iter([block.bytes().into_owned()].into_iter().chain(marked)).join(RECORD_BREAK)
 }
 
 /// What each line of the tour replicates from each stream, and each stream's snapshot for a missing key.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use xstreams::engine::base::work::Budget;
-use xstreams::engine::codec::{Packed, Unpacked};
+use xstreams::engine::codec::{Packed, Unpacked, Volume};
 use xstreams::engine::entry::id::Id;
 use xstreams::engine::log::Trust;
 use xstreams::engine::record::snapshot::Loader;
@@ -15,18 +15,36 @@ use crate::seeds::{self, KEY, NOW, RECORD_BREAK, TOUR};
 
 /// Records between breaks, as they are once their checksums have passed.
 pub fn snapshot(input: &[u8]) -> bool {
-    let (mut loader, mut rest) = (Loader::new(Trust::None), input);
-    while let Some(at) = rest.windows(RECORD_BREAK.len()).position(|bytes| bytes == RECORD_BREAK) {
-        if loader.load(&rest[..at]).is_err() {
-            return false;
-        }
-        rest = &rest[at + RECORD_BREAK.len()..];
-    }
-    loader.load(rest).and_then(|()| loader.finish()).map(tour).is_ok()
+    let mut loader = Loader::new(Trust::None);
+    let loaded = pieces(input).into_iter().try_for_each(|record| loader.load(record));
+    loaded.and_then(|()| loader.finish()).map(tour).is_ok()
 }
 
+fn pieces(mut rest: &[u8]) -> Vec<&[u8]> {
+    let mut pieces = Vec::new();
+    while let Some(at) = rest.windows(RECORD_BREAK.len()).position(|bytes| bytes == RECORD_BREAK) {
+        pieces.push(&rest[..at]);
+        rest = &rest[at + RECORD_BREAK.len()..];
+    }
+    pieces.push(rest);
+    pieces
+}
+
+fn packed(input: &[u8]) -> Option<Packed> {
+    let (pieces, mut lasts) = (pieces(input), Vec::new());
+    for piece in &pieces[1..] {
+        let (&goes_on, bytes) = piece.split_first()?;
+        let volume = Volume::new(lasts.pop_if(|_| goes_on > 0), bytes).ok()?;
+        volume.check().ok()?;
+        lasts.push(Arc::new(volume));
+    }
+    Packed::new(pieces[0], lasts.into()).ok()
+}
+
+/// A block, then its volumes between breaks. Each has a byte in front, which is 0 if it starts a series.
 pub fn block(input: &[u8]) -> bool {
-    let open = || Unpacked::open(Arc::new(Packed::from_bytes(input.into())));
+    let Some(packed) = packed(input).map(Arc::new) else { return false };
+    let open = || Unpacked::open(packed.clone());
     let (Ok(block), Ok(unchecked)) = (open(), open()) else { return false };
     let (is_sound, mut scratch) = (block.check().is_ok(), Vec::new());
     let mut name = b"v".to_vec();
@@ -35,6 +53,7 @@ pub fn block(input: &[u8]) -> bool {
         match unchecked.fields(index, &mut scratch) {
             Ok(fields) if is_sound => {
                 assert!(fields.fits() && fields.pairs().count() == fields.names.len(), "an entry is whole");
+                assert_eq!(block.size(index, &mut Vec::new()), Ok(fields.size()));
                 fields.names.last().unwrap_or_default().clone_into(&mut name);
             }
             fields => assert!(!is_sound, "a checked block failed later: {fields:?}"),

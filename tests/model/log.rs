@@ -191,7 +191,7 @@ impl Pair<'_> {
             self.jobs.drain(..).for_each(|job| self.log.install(job.run(&mut self.packer)));
             self.jobs = self.log.jobs(Urgency::Visit, true, usize::MAX);
         }
-        assert!(self.jobs.is_empty() && !self.log.wants_visit());
+        assert!(self.jobs.is_empty() && self.log.next_visit().is_none());
         assert_eq!(self.log.footprint().backlog_bytes, 0);
     }
 }

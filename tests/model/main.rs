@@ -4,6 +4,7 @@
 
 pub mod sandbox;
 
+mod cliffs;
 mod deployment;
 mod dice;
 mod guarantees;

@@ -1,5 +1,7 @@
 //! Streams with every kind of native state, and a view of them that does not rely on `DEBUG DIGEST`.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::support::{Client, Command, Reply, Server, wait_until};
 
 /// Enough to fill several blocks.
@@ -17,6 +19,20 @@ pub fn add_readings(client: &mut Client, key: &str, numbers: impl Iterator<Item 
     client.all_ok(numbers.map(|n| {
         format!("XS.ADD {key} {n} sensor s{} celsius {}.{} note 'reading number {n}'", n % 7, n % 40, n % 10)
     }));
+}
+
+/// Appends orders of a few hundred products, then documents, and waits until they are stored in volumes and pages.
+pub fn add_recurring_text(client: &mut Client, key: &str) {
+    let scramble = |n: u64| xxh3_64(&n.to_le_bytes());
+    let order = |n: u64| {
+        let product = scramble(scramble(n) % (200 + n / 10));
+        format!("XS.ADD {key} * product item-{product:x} price {} quantity {}", product % 999, n % 3)
+    };
+    let template =
+        |n: u64| (0..40).map(|word| format!("{:x},", scramble(n % 9 * 40 + word))).collect::<String>();
+    client.all_ok((0..3000).map(order));
+    client.all_ok((0..400).map(|n| format!("XS.ADD {key} * document {}{n}", template(n))));
+    wait_until("the compressor rests", || client.info("xs").number("xs_compressor_backlog_bytes") == 0);
 }
 
 /// Builds a stream of which a part is trimmed, deleted, pending, claimed, released and acknowledged.

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use xstreams::engine::record::FORMAT_VERSION;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::fixture::{add_readings, connected, populate, wait_until_compressed};
+use crate::fixture::{add_readings, add_recurring_text, connected, populate, wait_until_compressed};
 use crate::support::{Client, Reply, Server, wait_until};
 
 /// The first is in the AOF as a rewrite left it, the second as the commands that built it.
@@ -192,6 +192,7 @@ fn write_fixtures() {
     fs::create_dir(&folder).expect("this version has no fixtures yet");
     let (server, mut client) = connected("--appendonly yes --appendfsync always --aof-use-rdb-preamble no");
     use_every_feature(&mut client, KEYS[0]);
+    add_recurring_text(&mut client, KEYS[0]);
     client.rewrite_aof();
     use_every_feature(&mut client, KEYS[1]);
     client.ok("SAVE");

@@ -39,6 +39,7 @@ mod replication;
 mod reply_caps;
 mod retention;
 mod schedules;
+mod sharing;
 mod timer;
 mod tracking;
 mod write_refusals;

@@ -27,6 +27,7 @@ pub fn cases(files: Vec<Set>) -> Vec<Case> {
     let mut cases: Vec<_> = files.into_iter().map(file).collect();
     cases.extend(generated.map(|(name, data)| generate(name, data, SET_TARGET).pool(Some("generated sets"))));
     cases.extend([
+        generate("retail", Data::Retail, SET_TARGET),
         generate("uuid-jobs", Data::Jobs, 2.5).headline("Jobs with random UUIDs"),
         generate("random-bytes", Data::Random, 1.0),
         pending("batches-of-10", 10, 1, 10.0).headline("Pending entries"),

@@ -5,6 +5,11 @@ pub fn allocated(bytes: usize) -> usize {
     bytes.next_multiple_of((bytes.next_power_of_two() / 8).max(8))
 }
 
+/// The most bytes, up to `bytes`, that fill a size class.
+pub fn size_class_below(bytes: usize) -> usize {
+    bytes - bytes % (bytes.next_power_of_two() / 8).max(8)
+}
+
 /// What `len` items of type `T` take in a B-tree. Keys mostly arrive in order, which leaves nodes half full.
 pub fn tree<T>(len: usize) -> usize {
     len.div_ceil(6) * allocated(16 + 11 * size_of::<T>())

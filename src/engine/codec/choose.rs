@@ -6,6 +6,7 @@ use super::dictionary::Dictionary;
 use super::numbers::{self, Grouping};
 use super::part::Output;
 use super::section::Compressor;
+use super::volume::Series;
 use super::{pattern, strings, tokens};
 use crate::engine::wire::put_number;
 
@@ -16,13 +17,15 @@ const PASSES: usize = 10;
 /// Fewer values than this are not worth a search.
 const FEW: usize = 8;
 /// Values this long on average are left to zstd if it does well on them.
-const DOCUMENT_BYTES: usize = 600;
+pub const DOCUMENT_BYTES: usize = 600;
 
-type Values<'a> = &'a [&'a [u8]];
+pub type Values<'a> = &'a [&'a [u8]];
 
 #[derive(Default)]
 pub struct Encoder {
     pub compressor: Compressor,
+    /// What this block shares. Keeping it open spares decoding it again, to verify the block or to write the next.
+    pub open_series: Vec<Series>,
     /// Bytes that the search may still look at, which keeps its time linear in the block.
     effort: usize,
 }
@@ -31,7 +34,7 @@ fn smaller(first: Output, other: Option<Output>) -> Output {
     other.filter(|other| other.cost() < first.cost()).unwrap_or(first)
 }
 
-fn total_len(values: Values) -> usize {
+pub fn total_len(values: Values) -> usize {
     values.iter().map(|value| value.len()).sum()
 }
 
@@ -48,8 +51,18 @@ fn model<'a>(values: Values<'a>, alike: fn(&[u8], &[u8]) -> bool) -> Option<&'a 
 }
 
 impl Encoder {
-    fn column(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Output {
+    pub fn column(&mut self, values: Values, keys: &[Grouping], depth: usize) -> Output {
         self.choose(values, Dictionary::of(values), keys, depth)
+    }
+
+    /// Encodes the values that a field's catalogue lacks.
+    pub fn exceptions(&mut self, values: Values) -> Output {
+        self.allow_effort(values);
+        self.column(values, &[], 1)
+    }
+
+    fn allow_effort(&mut self, values: Values) {
+        self.effort = PASSES * (values.len() + total_len(values));
     }
 
     /// Encodes a table's labels, which are worth a search only when they are data themselves.
@@ -70,7 +83,7 @@ impl Encoder {
     ) -> Output {
         let (count, distinct) = (values.len(), dictionary.distinct.len());
         if depth == 0 {
-            self.effort = PASSES * (count + total_len(values));
+            self.allow_effort(values);
         }
         if !self.may_search(values, depth) {
             return self.strings(values);
@@ -196,7 +209,7 @@ impl Encoder {
         let table = tokens::tabulate(find, values);
         let mut out = Output::tagged(column::TEMPLATES);
         out.weight += table.cell_count() * CELL_BITS / 8;
-        let (head, columns) = table.finish(self, depth + 1);
+        let (head, columns) = table.encode(&mut table.columns(), self, depth + 1);
         std::iter::once(head).chain(columns).for_each(|part| out.append(part));
         Some(out)
     }

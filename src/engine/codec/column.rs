@@ -11,8 +11,9 @@
 
 use super::MAX_COLUMN_BYTES;
 use super::decimal::Decimals;
+use super::memory::MemoryLimit;
 use super::numbers::{self, BAD_KEY, KEY_COLUMNS, KeyGroups, NO_KEYS};
-use super::part::{Input, MemoryLimit};
+use super::part::Input;
 use super::pattern::{Digits, Symbols};
 use super::strings::Strings;
 use super::table::Table;

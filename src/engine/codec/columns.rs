@@ -6,31 +6,90 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::choose::Encoder;
-use super::column::{Column, code};
-use super::numbers::{BAD_KEY, KEY_COLUMNS};
-use super::part::{Input, MemoryLimit};
+use super::choose::{DOCUMENT_BYTES, Encoder, total_len};
+use super::column::{Column, STRINGS, code};
+use super::lookup::{LOOKUP, Lookup};
+use super::memory::MemoryLimit;
+use super::numbers::{BAD_KEY, KEY_COLUMNS, KeyGroups};
+use super::pages::{PAGES, Pages};
+use super::part::Input;
+use super::share::{Sharer, primer};
 use super::strings::Strings;
-use super::table::{Table, TableBuilder};
+use super::table::{Cell, Draft, Table, TableBuilder};
+use super::volume::{Series, Volume};
 use super::{MAX_COLUMN_BYTES, OnDemand};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
 
 /// The most memory that decoding a block's columns may take.
-pub const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: usize = 32 << 20;
 const TOO_LONG: &str = "a block's values expand past the limit";
+/// A column with this much plain text is stored in pages.
+pub const PAGED_BYTES: usize = 12 << 10;
 
-pub fn write(out: &mut Vec<u8>, rows: &Rows, encoder: &mut Encoder) {
+pub fn write(out: &mut Vec<u8>, rows: &Rows, sharer: &mut Sharer, encoder: &mut Encoder) {
     let mut table = TableBuilder::default();
     for index in 0..rows.len() {
         rows.fields(index).pairs().for_each(|(name, value)| _ = table.cell(name, 0, value));
         table.end_row(&[]);
     }
-    let (head, columns) = table.finish(encoder, 0);
-    for part in std::iter::once(head).chain(columns) {
-        put_string(out, &part.into_part(&mut encoder.compressor));
+    let mut columns = table.columns();
+    for column in &mut columns {
+        column.encoded = documents_ratio(column, encoder)
+            .map(|ratio| sharer.pages(column.name, &column.values, ratio, encoder));
+    }
+    sharer.use_catalogues(&mut columns, rows.len(), encoder);
+    let (head, outputs) = table.encode(&mut columns, encoder, 0);
+    put_string(out, &sharer.part(&[], head, encoder));
+    for (Draft { name, values, .. }, mut output) in columns.into_iter().zip(outputs) {
+        if output.bits[0] == STRINGS && total_len(&values) >= PAGED_BYTES {
+            output = sharer.pages(name, &values, (total_len(&values), output.cost()), encoder);
+        }
+        put_string(out, &sharer.part(name, output, encoder));
+    }
+}
+
+/// The size of a sample before and after zstd, if these are documents that need no further search.
+fn documents_ratio(column: &Draft, encoder: &mut Encoder) -> Option<(usize, usize)> {
+    let (count, bytes) = (column.values.len(), total_len(&column.values));
+    if bytes < PAGED_BYTES.max(count * DOCUMENT_BYTES) || column.dictionary.distinct.len() * 2 <= count {
+        return None;
+    }
+    let (sample, mut section) = (primer::sample(&column.values, PAGED_BYTES), Vec::new());
+    encoder.compressor.write(&mut section, &sample);
+    (section.len() * 3 <= sample.len()).then_some((sample.len(), section.len()))
+}
+
+/// A column of the block's own table. Only there can it be of a kind that needs more than its own decoded form.
+enum Field {
+    Whole(Column),
+    Pages(Pages),
+    Lookup(Box<Lookup>),
+}
+
+impl Field {
+    fn read(input: &mut Input, count: usize, keys: KeyGroups) -> Result<Field, Corrupt> {
+        let Some(&kind @ (PAGES | LOOKUP)) = input.bits.rest().first().filter(|_| count > 0) else {
+            return Column::read(input, count, keys, 0).map(Field::Whole);
+        };
+        input.bits.byte()?;
+        match kind {
+            PAGES => Pages::read(input, count).map(Field::Pages),
+            _ => Lookup::read(input, count, keys).map(Box::new).map(Field::Lookup),
+        }
+    }
+
+    fn groups(&self, memory: &MemoryLimit) -> Result<Vec<u16>, Corrupt> {
+        match self {
+            Field::Whole(column) => column.groups(memory),
+            Field::Lookup(lookup) => {
+                memory.spend(lookup.rows.len(), size_of::<u16>()).map(|()| lookup.rows.clone())
+            }
+            Field::Pages(_) => Err(BAD_KEY),
+        }
     }
 }
 
@@ -39,14 +98,16 @@ pub struct Columns {
     table: Table,
     /// The list of names of each shape.
     names: Strings,
-    parts: Vec<(Range<usize>, OnDemand<Column>)>,
+    parts: Vec<(Range<usize>, OnDemand<Field>)>,
+    series: Vec<Series>,
     memory: MemoryLimit,
 }
 
 impl Columns {
-    pub fn read(body: &[u8], count: usize) -> Result<Columns, Corrupt> {
+    pub fn read(body: &[u8], count: usize, volumes: &[Arc<Volume>]) -> Result<Columns, Corrupt> {
         let (mut input, memory) = (Reader::new(body), MemoryLimit::new(MAX_BYTES));
-        let table = Input::part(input.string()?, &memory, |input| Table::read(input, count, 0))?;
+        let series: Vec<_> = volumes.iter().map(Series::open).collect();
+        let table = Input::part(input.string()?, &memory, &series, |input| Table::read(input, count, 0))?;
         for cells in (0..table.shape_count()).map(|shape| table.shape(shape)) {
             let has_values = cells.iter().all(|cell| (cell.1 as usize) < table.counts.len());
             ensure(has_values && !cells.is_empty(), "a block holds an entry without fields")?;
@@ -62,35 +123,63 @@ impl Columns {
             parts.push((end - len..end, OnceCell::new()));
         }
         ensure(input.is_empty(), "a block has bytes left over")?;
-        Ok(Columns { table, names, parts, memory })
+        Ok(Columns { table, names, parts, series, memory })
     }
 
-    fn column(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
+    fn column(&self, body: &[u8], index: usize) -> Result<&Field, Corrupt> {
         match self.parts[index].1.get() {
             Some(Ok(column)) => Ok(column),
             _ => self.decode(body, index),
         }
     }
 
-    fn decode(&self, body: &[u8], index: usize) -> Result<&Column, Corrupt> {
+    fn decode(&self, body: &[u8], index: usize) -> Result<&Field, Corrupt> {
         let (range, column) = &self.parts[index];
         let keys = |key| {
             ensure(key < index.min(KEY_COLUMNS), BAD_KEY.0)?;
             self.column(body, key)?.groups(&self.memory)
         };
-        let read = |input: &mut Input| Column::read(input, self.table.counts[index], &keys, 0);
-        let column = column.get_or_init(|| Input::part(&body[range.clone()], &self.memory, read));
+        let read = |input: &mut Input| Field::read(input, self.table.counts[index], &keys);
+        let column =
+            column.get_or_init(|| Input::part(&body[range.clone()], &self.memory, &self.series, read));
         column.as_ref().map_err(|&fault| fault)
     }
 
-    /// Decodes every column.
-    pub fn load(&self, body: &[u8]) -> Result<(), Corrupt> {
-        (0..self.parts.len()).try_for_each(|index| self.column(body, index).map(drop))
+    /// Appends the value of a cell, which is in `field`.
+    #[inline(always)]
+    fn append(&self, body: &[u8], field: &Field, cell: Cell, out: &mut Vec<u8>) -> Result<(), Corrupt> {
+        match field {
+            Field::Whole(column) => column.append(cell.index, out),
+            Field::Lookup(lookup) => lookup.append(cell.index, &self.series, out)?,
+            Field::Pages(pages) => {
+                pages.append(cell.index, &body[self.parts[cell.column].0.clone()], &self.series, out)?;
+            }
+        }
+        Ok(())
     }
 
-    /// At least the memory held by what has been decoded.
-    pub fn heap_size(&self) -> usize {
-        MAX_BYTES - self.memory.left()
+    /// Drops the pages that no reader seems to be in.
+    pub fn shed(&self) {
+        for (_, field) in &self.parts {
+            if let Some(Ok(Field::Pages(pages))) = field.get() {
+                pages.shed();
+            }
+        }
+    }
+
+    /// Bytes of a row's names and values. It decodes no page.
+    pub fn size(&self, body: &[u8], row: usize, buffer: &mut Vec<u8>) -> Result<u64, Corrupt> {
+        let mut size = 0;
+        buffer.clear();
+        for cell in self.table.row(row) {
+            size += self.table.labels.get(cell.label).len();
+            match self.column(body, cell.column)? {
+                Field::Pages(pages) => size += pages.len_of(cell.index),
+                field => self.append(body, field, cell, buffer)?,
+            }
+            ensure(buffer.len() <= MAX_COLUMN_BYTES, TOO_LONG)?;
+        }
+        Ok((size + buffer.len()) as u64)
     }
 
     pub fn fields<'a>(
@@ -103,16 +192,21 @@ impl Columns {
         let cells = self.table.row(row);
         let count = cells.len();
         for cell in cells {
-            let (column, start) = (self.column(body, cell.column)?, out.len());
-            if let Column::Strings(values) = column {
-                put_string(out, values.get(cell.index));
-                continue;
-            }
-            out.push(0);
-            column.append(cell.index, out);
-            match out.len() - start - 1 {
-                len @ ..0x80 => out[start] = len as u8,
-                len => widen_prefix(out, start, len)?,
+            match self.column(body, cell.column)? {
+                Field::Whole(Column::Strings(values)) => put_string(out, values.get(cell.index)),
+                field @ Field::Pages(pages) => {
+                    put_number(out, pages.len_of(cell.index) as u64);
+                    self.append(body, field, cell, out)?;
+                }
+                field => {
+                    let start = out.len();
+                    out.push(0);
+                    self.append(body, field, cell, out)?;
+                    match out.len() - start - 1 {
+                        len @ ..0x80 => out[start] = len as u8,
+                        len => widen_prefix(out, start, len)?,
+                    }
+                }
             }
         }
         ensure(out.len() <= MAX_COLUMN_BYTES, TOO_LONG)?;
@@ -121,6 +215,7 @@ impl Columns {
     }
 
     pub fn check(&self, body: &[u8], count: usize) -> Result<(), Corrupt> {
+        (0..self.parts.len()).try_for_each(|index| self.column(body, index).map(drop))?;
         let (mut buffer, mut total) = (Vec::new(), 0);
         (0..count).try_for_each(|row| {
             total += self.fields(body, row, &mut buffer)?.values.as_bytes().len();
@@ -142,7 +237,8 @@ impl Columns {
         let positions: Vec<_> = (0..table.shape_count()).map(position).collect();
         if let [Some(position)] = positions[..]
             && table.is_rectangular()
-            && let Column::Dictionary(values, codes) = self.column(body, table.cell(0, position).column)?
+            && let Field::Whole(Column::Dictionary(values, codes)) =
+                self.column(body, table.cell(0, position).column)?
             && values.len() <= keep.iter().map(|&keep| u16::from(keep)).sum::<u16>().into()
         {
             let verdicts: Vec<bool> = (0..values.len()).map(|code| test(values.get(code))).collect();
@@ -156,17 +252,17 @@ impl Columns {
                 continue;
             };
             *keep = match self.column(body, cell.column)? {
-                Column::Strings(values) => test(values.get(cell.index)),
-                Column::Dictionary(values, codes) => {
+                Field::Whole(Column::Strings(values)) => test(values.get(cell.index)),
+                Field::Whole(Column::Dictionary(values, codes)) => {
                     if std::mem::replace(&mut judged, cell.column) != cell.column {
                         verdicts = vec![None; values.len()];
                     }
                     let code = code(codes, cell.index);
                     *verdicts[code].get_or_insert_with(|| test(values.get(code)))
                 }
-                column => {
+                field => {
                     value.clear();
-                    column.append(cell.index, &mut value);
+                    self.append(body, field, cell, &mut value)?;
                     ensure(value.len() <= MAX_COLUMN_BYTES, TOO_LONG)?;
                     test(&value)
                 }

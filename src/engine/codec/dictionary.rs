@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use super::numbers::{self, Grouping};
 
+#[derive(Default)]
 pub struct Dictionary<T> {
     pub distinct: Vec<T>,
     pub codes: Vec<u64>,

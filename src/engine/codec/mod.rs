@@ -1,7 +1,7 @@
 //! Compressed blocks of entries. `docs/block-format.md` specifies the bytes.
 //!
 //! ```text
-//! block = layout, ids, memory needed when decoded, (plain | columns)
+//! block = layout, ids, (plain | columns)
 //! ```
 
 mod bits;
@@ -11,27 +11,42 @@ mod columns;
 mod decimal;
 mod dictionary;
 mod ids;
+mod lookup;
+mod memory;
 mod numbers;
+mod packed;
+mod pages;
 mod part;
 mod pattern;
 mod plain;
 mod section;
+mod share;
+mod snug;
 mod strings;
 mod table;
 mod tokens;
+mod volume;
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use self::choose::Encoder;
 use self::columns::Columns;
-use self::part::{Input, MemoryLimit};
+use self::memory::MemoryLimit;
+pub use self::memory::decoded_bytes;
+pub use self::packed::Packed;
+use self::part::Input;
 use self::plain::Plain;
 pub use self::section::release_thread_state;
+pub use self::share::History;
+use self::share::Sharer;
+pub use self::volume::Volume;
+use crate::engine::base::memory::size_class_below;
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::rows::Rows;
-use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
+use crate::engine::wire::{Corrupt, Reader, ensure};
 
 /// The most entries in a block.
 pub const MAX_ENTRIES: usize = 1024;
@@ -41,8 +56,9 @@ const MAX_COLUMN_BYTES: usize = 512 << 10;
 /// Something decoded on first use.
 type OnDemand<T> = OnceCell<Result<T, Corrupt>>;
 
-const PLAIN: u8 = 0;
-const COLUMNS: u8 = 1;
+/// The layouts of format 1 are these less two, and have a number after the IDs that means nothing now.
+const PLAIN: u8 = 2;
+const COLUMNS: u8 = 3;
 
 /// Whether rows of this count and size make a whole block.
 ///
@@ -52,8 +68,12 @@ const COLUMNS: u8 = 1;
 pub fn is_full(entries: usize, row_bytes: usize) -> bool {
     let average = (row_bytes / entries.max(1)).clamp(1, 128 << 10);
     let target = (560 * average).min((24 << 10) + 256 * average).min(128 << 10);
-    let class_step = 1 << (target.ilog2() - 2);
-    entries >= MAX_ENTRIES || row_bytes + average > target - target % class_step
+    entries >= MAX_ENTRIES || row_bytes + average > size_class_below(target)
+}
+
+/// Whether such a block should be packed with its stream's history. A few survivors must not keep a catalogue in memory.
+pub fn is_worth_sharing(entries: usize, row_bytes: usize) -> bool {
+    is_full(4 * entries, 4 * row_bytes)
 }
 
 /// Turns rows into blocks. Holds up to a megabyte for zstd, so drop it when idle.
@@ -66,34 +86,33 @@ impl Packer {
     }
 
     /// Packs between 1 and [`MAX_ENTRIES`] rows. Panics rather than return a block that differs from them.
-    pub fn pack(&mut self, rows: &Rows) -> Packed {
-        let mut body = Vec::new();
-        if rows.len() >= 4 && rows.byte_len() <= MAX_COLUMN_BYTES {
-            columns::write(&mut body, rows, &mut self.0);
-            if let Ok(packed) = verified_block(COLUMNS, &body, rows) {
+    ///
+    /// With its stream's `history`, the block may share values with the others.
+    pub fn pack(&mut self, rows: &Rows, history: Option<&History>) -> Packed {
+        let mut head = vec![COLUMNS];
+        ids::write(&mut head, rows);
+        let (count, bytes) = (rows.len(), rows.byte_len());
+        if (count >= 4 || (count >= 2 && bytes >= columns::PAGED_BYTES)) && bytes <= MAX_COLUMN_BYTES {
+            let _still_decoded = std::mem::take(&mut self.0.open_series);
+            let mut sharer = Sharer::new(history);
+            let mut block = head.clone();
+            columns::write(&mut block, rows, &mut sharer, &mut self.0);
+            if let Ok(packed) = verified(&block, sharer.finish(), rows) {
                 return packed;
             }
-            body.clear();
         }
-        plain::write(&mut body, rows, &mut self.0.compressor);
-        verified_block(PLAIN, &body, rows).expect("plain blocks hold any entries")
+        head[0] = PLAIN;
+        plain::write(&mut head, rows, &mut self.0.compressor);
+        verified(&head, Box::default(), rows).expect("plain blocks hold any entries")
     }
 }
 
-/// Puts a head on a body. The rows are the only copy of someone's data, so the block must be seen to hold the same.
-fn verified_block(layout: u8, body: &[u8], rows: &Rows) -> Result<Packed, Corrupt> {
-    // The head states the memory that decoding takes, so the body is decoded first.
-    let decoded = Body::read(layout, body, rows.len())?;
-    decoded.load(body)?;
-    let mut head = vec![layout];
-    ids::write(&mut head, rows);
-    put_number(&mut head, decoded.heap_size() as u64);
-    let mut block = Unpacked::open(Arc::new(Packed([&head, body].concat().into())))?;
-    block.decoded = OnceCell::from(Ok(decoded));
-    let mut buffer = Vec::new();
+/// The rows are the only copy of someone's data, so the block must be seen to hold the same.
+fn verified(bytes: &[u8], volumes: Box<[Arc<Volume>]>, rows: &Rows) -> Result<Packed, Corrupt> {
+    let (block, mut buffer) = (Unpacked::open(Arc::new(Packed::new(bytes, volumes)?))?, Vec::new());
     let is_same =
         |row| block.id(row) == rows.id(row) && block.fields(row, &mut buffer) == Ok(rows.fields(row));
-    let is_whole = block.body() == body && block.len() == rows.len() && (0..rows.len()).all(is_same);
+    let is_whole = block.len() == rows.len() && (0..rows.len()).all(is_same);
     ensure(is_whole, "a compressed block differs from its entries")?;
     Ok(Arc::unwrap_or_clone(block.packed))
 }
@@ -104,73 +123,49 @@ impl Drop for Packer {
     }
 }
 
-/// A block's bytes.
-#[derive(Clone, Debug)]
-pub struct Packed(Box<[u8]>);
-
-impl Packed {
-    /// Takes any bytes. [`Unpacked::check`] tells whether they are a block.
-    pub fn from_bytes(bytes: Box<[u8]>) -> Packed {
-        Packed(bytes)
-    }
-
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    pub fn into_bytes(self) -> Box<[u8]> {
-        self.0
-    }
-}
-
 enum Body {
     Plain(Plain),
     Columns(Box<Columns>),
 }
 
-impl Body {
-    fn read(layout: u8, bytes: &[u8], count: usize) -> Result<Body, Corrupt> {
-        match layout {
-            PLAIN => Plain::read(bytes, count).map(Body::Plain),
-            _ => Columns::read(bytes, count).map(Box::new).map(Body::Columns),
-        }
-    }
-
-    fn load(&self, bytes: &[u8]) -> Result<(), Corrupt> {
-        match self {
-            Body::Plain(_) => Ok(()),
-            Body::Columns(columns) => columns.load(bytes),
-        }
-    }
-
-    fn heap_size(&self) -> usize {
-        match self {
-            Body::Plain(plain) => plain.heap_size(),
-            Body::Columns(columns) => columns.heap_size(),
-        }
-    }
-}
-
 /// A block opened for reading. Only the IDs are decoded until more is asked for.
 pub struct Unpacked {
     packed: Arc<Packed>,
+    /// The bytes, if the block is in pieces.
+    joined: Option<Vec<u8>>,
+    has_columns: bool,
     ids: Vec<Id>,
     body_at: usize,
-    claimed_size: usize,
     decoded: OnDemand<Body>,
+    _memory: MemoryLimit,
 }
 
 impl Unpacked {
     pub fn open(packed: Arc<Packed>) -> Result<Unpacked, Corrupt> {
-        let memory = MemoryLimit::new(MAX_ENTRIES * size_of::<Id>());
-        let mut input = Input { bits: Reader::new(&packed.0), text: Reader::new(&[]), memory: &memory };
+        /// What an open block takes beside what it decodes.
+        const BOOKKEEPING_BYTES: usize = 1024;
+        let bytes = packed.bytes();
+        let held = BOOKKEEPING_BYTES + if let Cow::Owned(joined) = &bytes { joined.len() } else { 0 };
+        let memory = MemoryLimit::new(MAX_ENTRIES * size_of::<Id>() + held);
+        memory.spend(1, held)?;
+        let mut input = Input { bits: Reader::new(&bytes), text: Reader::new(&[]), memory: &memory };
         let layout = input.bits.byte()?;
         ensure(layout <= COLUMNS, "a block has an unknown layout")?;
         let ids = ids::read(&mut input)?;
-        let claimed_size =
-            input.count(if layout == PLAIN { plain::MAX_BYTES } else { columns::MAX_BYTES })?;
-        let body_at = packed.0.len() - input.bits.rest().len();
-        Ok(Unpacked { packed, ids, body_at, claimed_size, decoded: OnceCell::new() })
+        if layout < PLAIN {
+            input.bits.number()?;
+        }
+        let body_at = bytes.len() - input.bits.rest().len();
+        let joined = if let Cow::Owned(joined) = bytes { Some(joined) } else { None };
+        Ok(Unpacked {
+            packed,
+            joined,
+            has_columns: layout | PLAIN == COLUMNS,
+            ids,
+            body_at,
+            decoded: OnceCell::new(),
+            _memory: memory,
+        })
     }
 
     #[expect(clippy::len_without_is_empty, reason = "a block is never empty")]
@@ -187,9 +182,12 @@ impl Unpacked {
         self.ids.partition_point(|&other| other < id)
     }
 
-    /// Decodes now what reading the fields would.
-    pub fn load(&self) -> Result<(), Corrupt> {
-        self.decoded()?.load(self.body())
+    /// Bytes of an entry's names and values.
+    pub fn size(&self, index: usize, buffer: &mut Vec<u8>) -> Result<u64, Corrupt> {
+        match self.decoded()? {
+            Body::Plain(plain) => Ok(plain.fields(index).size()),
+            Body::Columns(columns) => columns.size(self.body(), index, buffer),
+        }
     }
 
     /// An entry's fields, formatted into `buffer` if they have to be.
@@ -218,25 +216,30 @@ impl Unpacked {
 
     /// Checks the whole block. After `Ok` no other method fails, and every entry has a field.
     pub fn check(&self) -> Result<(), Corrupt> {
-        self.load()?;
         match self.decoded()? {
             Body::Plain(_) => Ok(()),
             Body::Columns(columns) => columns.check(self.body(), self.len()),
         }
     }
 
-    /// At least the memory held once loaded, not counting the packed bytes.
-    pub fn heap_size(&self) -> usize {
-        let held = self.decoded.get().and_then(|body| body.as_ref().ok()).map_or(0, Body::heap_size);
-        self.ids.len() * size_of::<Id>() + held.max(self.claimed_size)
+    /// Gives back the memory that is least likely to be needed again.
+    pub fn shed(&self) {
+        if let Some(Ok(Body::Columns(columns))) = self.decoded.get() {
+            columns.shed();
+        }
     }
 
     fn body(&self) -> &[u8] {
-        &self.packed.0[self.body_at..]
+        &self.joined.as_deref().unwrap_or(self.packed.bytes.first_piece())[self.body_at..]
     }
 
     fn decoded(&self) -> Result<&Body, Corrupt> {
-        let decode = || Body::read(self.packed.0[0], self.body(), self.len());
+        let decode = || match self.has_columns {
+            false => Plain::read(self.body(), self.len()).map(Body::Plain),
+            true => {
+                Columns::read(self.body(), self.len(), self.packed.volumes()).map(Box::new).map(Body::Columns)
+            }
+        };
         self.decoded.get_or_init(decode).as_ref().map_err(|&fault| fault)
     }
 }

@@ -4,29 +4,10 @@
 //! part = section of the text, bits
 //! ```
 
-use std::cell::Cell;
-
+use super::memory::MemoryLimit;
 use super::section::{self, Compressor};
+use super::volume::Series;
 use crate::engine::wire::{Corrupt, Reader, ensure};
-
-/// What decoding one block may still allocate. Every claimed count passes through it first.
-pub struct MemoryLimit(Cell<usize>);
-
-impl MemoryLimit {
-    pub fn new(bytes: usize) -> Self {
-        MemoryLimit(Cell::new(bytes))
-    }
-
-    pub fn left(&self) -> usize {
-        self.0.get()
-    }
-
-    pub fn spend(&self, count: usize, size: usize) -> Result<(), Corrupt> {
-        let left = self.left().checked_sub(count.saturating_mul(size));
-        self.0.set(left.ok_or(Corrupt("a block expands past the limit"))?);
-        Ok(())
-    }
-}
 
 pub struct Input<'a> {
     pub bits: Reader<'a>,
@@ -39,10 +20,11 @@ impl Input<'_> {
     pub fn part<T>(
         part: &[u8],
         memory: &MemoryLimit,
+        series: &[Series],
         decode: impl FnOnce(&mut Input) -> Result<T, Corrupt>,
     ) -> Result<T, Corrupt> {
         let mut bits = Reader::new(part);
-        let text = section::read(&mut bits, memory)?;
+        let text = section::read(&mut bits, memory, series)?;
         let mut input = Input { bits, text: Reader::new(&text), memory };
         let decoded = decode(&mut input)?;
         ensure(input.bits.is_empty() && input.text.is_empty(), "a block has bytes left over")?;
@@ -96,11 +78,18 @@ impl Output {
         }
     }
 
-    pub fn into_part(self, compressor: &mut Compressor) -> Vec<u8> {
-        let mut part = self.section.unwrap_or_default();
-        if part.is_empty() {
-            compressor.write(&mut part, &self.text);
-        }
+    /// The text, and the section that will stand for it.
+    pub fn compress_text(&mut self, compressor: &mut Compressor) -> (&[u8], &mut Vec<u8>) {
+        let section = self.section.get_or_insert_with(|| {
+            let mut section = Vec::new();
+            compressor.write(&mut section, &self.text);
+            section
+        });
+        (&self.text, section)
+    }
+
+    pub fn into_part(mut self, compressor: &mut Compressor) -> Vec<u8> {
+        let mut part = std::mem::take(self.compress_text(compressor).1);
         part.extend(self.bits);
         part
     }

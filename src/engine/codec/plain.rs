@@ -7,14 +7,14 @@
 
 use std::ops::Range;
 
-use super::part::MemoryLimit;
+use super::memory::MemoryLimit;
 use super::section::{self, Compressor};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number};
 
 /// The largest entry with its length prefixes, after a full block.
-pub const MAX_BYTES: usize = 2 << 30;
+const MAX_BYTES: usize = 2 << 30;
 
 pub fn write(out: &mut Vec<u8>, rows: &Rows, compressor: &mut Compressor) {
     let (mut bytes, mut last) = (Vec::with_capacity(rows.byte_len()), None);
@@ -40,12 +40,13 @@ struct Entry {
 pub struct Plain {
     bytes: Vec<u8>,
     entries: Vec<Entry>,
+    _memory: MemoryLimit,
 }
 
 impl Plain {
     pub fn read(body: &[u8], count: usize) -> Result<Plain, Corrupt> {
-        let mut body = Reader::new(body);
-        let bytes = section::read(&mut body, &MemoryLimit::new(MAX_BYTES))?;
+        let (mut body, memory) = (Reader::new(body), MemoryLimit::new(MAX_BYTES));
+        let bytes = section::read(&mut body, &memory, &[])?;
         let list = |count, input: &mut Reader| {
             let start = bytes.len() - input.rest().len();
             List::read(count, input).map(|list| start..start + list.as_bytes().len())
@@ -61,16 +62,13 @@ impl Plain {
             entries.push(entry.clone());
         }
         ensure(body.is_empty() && input.is_empty(), "a block has bytes left over")?;
-        Ok(Plain { bytes, entries })
+        memory.spend(count, size_of::<Entry>())?;
+        Ok(Plain { bytes, entries, _memory: memory })
     }
 
     pub fn fields(&self, index: usize) -> Fields<'_> {
         let entry = &self.entries[index];
         let list = |range: &Range<usize>| List::new(entry.count, &self.bytes[range.clone()]);
         Fields { names: list(&entry.names), values: list(&entry.values) }
-    }
-
-    pub fn heap_size(&self) -> usize {
-        self.bytes.capacity() + self.entries.capacity() * size_of::<Entry>()
     }
 }

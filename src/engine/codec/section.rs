@@ -2,15 +2,17 @@
 //!
 //! ```text
 //! section = length, chunk…      a chunk for every 256 KiB begun
-//! chunk   = 0, the bytes  |  string of a zstd frame, ballast
+//! chunk   = 0, the bytes  |  string of a zstd frame, ballast  |  1, series, string of a primed frame, ballast
 //! ```
 
 use std::cell::RefCell;
 
 use xxhash_rust::xxh3::xxh3_64;
-use zstd::zstd_safe::{CCtx, CParameter, DCtx};
+use zstd::zstd_safe::CParameter::{self, ChainLog, CompressionLevel, HashLog, MinMatch};
+use zstd::zstd_safe::{CCtx, DCtx, Strategy};
 
-use super::part::MemoryLimit;
+use super::memory::MemoryLimit;
+use super::volume::Series;
 use crate::engine::wire::{Corrupt, Reader, ensure, put_number, put_string};
 
 /// Bounds the compression context, and how far memory runs ahead of what has really been decoded.
@@ -27,45 +29,74 @@ thread_local! {
 
 /// Frees this thread's decompression context.
 pub fn release_thread_state() {
-    DECOMPRESSOR.take();
+    // A packer that a thread keeps can outlast it.
+    _ = DECOMPRESSOR.try_with(RefCell::take);
 }
 
+/// Too short for the length of a frame.
+const PRIMED: u8 = 1;
+
 pub struct Compressor {
-    context: CCtx<'static>,
+    plain: CCtx<'static>,
+    primed: CCtx<'static>,
     frame: Vec<u8>,
 }
 
 impl Default for Compressor {
     fn default() -> Self {
-        let mut context = CCtx::create();
-        let (level, shortest_match) = (CParameter::CompressionLevel(5), CParameter::MinMatch(6));
-        for parameter in [level, shortest_match, CParameter::HashLog(14), CParameter::ChainLog(14)] {
-            context.set_parameter(parameter).expect("the parameter is in range");
-        }
-        Compressor { context, frame: Vec::new() }
+        let context = |own: &[CParameter]| {
+            let mut context = CCtx::create();
+            let common = [CompressionLevel(5), MinMatch(6), HashLog(14), ChainLog(14)];
+            for &parameter in common.iter().chain(own) {
+                context.set_parameter(parameter).expect("the parameter is in range");
+            }
+            context
+        };
+        // The slower search wins back most of what cutting a column into pages costs.
+        let primed = context(&[CParameter::Strategy(Strategy::ZSTD_lazy)]);
+        Compressor { plain: context(&[]), primed, frame: Vec::new() }
     }
 }
 
 impl Compressor {
     pub fn write(&mut self, out: &mut Vec<u8>, bytes: &[u8]) {
-        put_number(out, bytes.len() as u64);
-        for (start, chunk) in (0..).step_by(CHUNK).zip(bytes.chunks(CHUNK)) {
-            if let Some(frame) = self.shrink(chunk) {
-                put_string(out, frame);
-                out.extend(ballast(start, chunk.len(), frame));
-            } else {
-                out.push(0);
-                out.extend_from_slice(chunk);
-            }
-        }
+        write(out, bytes, &mut self.plain, &mut self.frame, None);
     }
 
-    fn shrink(&mut self, chunk: &[u8]) -> Option<&[u8]> {
-        let most = (chunk.len() - chunk.len() / 16).checked_sub(LEAST_SAVING).filter(|&most| most > 32)?;
-        self.frame.clear();
-        self.frame.reserve(zstd::zstd_safe::compress_bound(chunk.len()));
-        let len = self.context.compress2(&mut self.frame, chunk).ok()?;
-        (len <= most).then_some(&self.frame)
+    /// `series` is what the block calls the primer.
+    pub fn prime(&mut self, series: usize, primer: &[u8]) -> Primed<'_> {
+        self.primed.load_dictionary(primer).expect("any text is a dictionary");
+        Primed { compressor: self, series }
+    }
+}
+
+pub struct Primed<'a> {
+    compressor: &'a mut Compressor,
+    series: usize,
+}
+
+impl Primed<'_> {
+    pub fn write(&mut self, out: &mut Vec<u8>, bytes: &[u8]) {
+        write(out, bytes, &mut self.compressor.primed, &mut self.compressor.frame, Some(self.series));
+    }
+}
+
+fn write(out: &mut Vec<u8>, bytes: &[u8], context: &mut CCtx, frame: &mut Vec<u8>, series: Option<usize>) {
+    // A frame that only copies from its primer has no tables to set up.
+    let least_saving = if series.is_some() { 16 } else { LEAST_SAVING };
+    put_number(out, bytes.len() as u64);
+    for (start, chunk) in (0..).step_by(CHUNK).zip(bytes.chunks(CHUNK)) {
+        let most = (chunk.len() - chunk.len() / 16).saturating_sub(least_saving);
+        frame.clear();
+        frame.reserve(zstd::zstd_safe::compress_bound(chunk.len()));
+        if most > 32 && context.compress2(frame, chunk).is_ok_and(|len| len <= most) {
+            series.into_iter().for_each(|series| out.extend([PRIMED, series as u8]));
+            put_string(out, frame);
+            out.extend(ballast(start, chunk.len(), frame));
+        } else {
+            out.push(0);
+            out.extend_from_slice(chunk);
+        }
     }
 }
 
@@ -75,7 +106,7 @@ fn ballast(start: usize, size: usize, frame: &[u8]) -> impl ExactSizeIterator<It
     (start..start + len).map(|at| xxh3_64(&(at as u64).to_le_bytes()) as u8)
 }
 
-pub fn read(input: &mut Reader, memory: &MemoryLimit) -> Result<Vec<u8>, Corrupt> {
+pub fn read(input: &mut Reader, memory: &MemoryLimit, series: &[Series]) -> Result<Vec<u8>, Corrupt> {
     let len = input.number()? as usize;
     memory.spend(len, 1)?;
     let mut bytes = Vec::new();
@@ -85,6 +116,11 @@ pub fn read(input: &mut Reader, memory: &MemoryLimit) -> Result<Vec<u8>, Corrupt
         if bytes.capacity() < start + size {
             bytes.reserve_exact(start.clamp(size, len - start));
         }
+        let mut primer = &[][..];
+        if input.rest().first() == Some(&PRIMED) {
+            input.byte()?;
+            primer = Series::pick(series, input.number()?)?.primer()?;
+        }
         match input.string()? {
             [] => bytes.extend_from_slice(input.take(size)?),
             frame => {
@@ -93,7 +129,11 @@ pub fn read(input: &mut Reader, memory: &MemoryLimit) -> Result<Vec<u8>, Corrupt
                 ensure(is_weighted, "a block expands past the limit")?;
                 bytes.resize(start + size, 0);
                 let made = DECOMPRESSOR.with_borrow_mut(|context| {
-                    context.get_or_insert_with(DCtx::create).decompress(&mut bytes[start..], frame)
+                    context.get_or_insert_with(DCtx::create).decompress_using_dict(
+                        &mut bytes[start..],
+                        frame,
+                        primer,
+                    )
                 });
                 ensure(made == Ok(size), "a block holds a bad zstd frame")?;
             }

@@ -5,14 +5,14 @@
 //! ```
 
 use super::MAX_COLUMN_BYTES;
+use super::memory::MemoryLimit;
 use super::numbers::{self, NO_KEYS};
-use super::part::{Input, MemoryLimit, Output};
+use super::part::{Input, Output};
 use super::section::Compressor;
 use crate::engine::wire::Corrupt;
 
 pub struct Strings {
     bytes: Vec<u8>,
-    /// Where each value starts, and where the last ends.
     bounds: Vec<u32>,
 }
 
@@ -22,16 +22,21 @@ pub fn write(out: &mut Output, values: &[&[u8]], compressor: &mut Compressor) {
     out.put_text(values.concat(), compressor);
 }
 
+/// Where each value starts, and where the last ends.
+pub fn bounds(lengths: &[u64]) -> Vec<u32> {
+    let mut end = 0;
+    let ends = lengths.iter().map(|&length| {
+        end += length as u32;
+        end
+    });
+    std::iter::once(0).chain(ends).collect()
+}
+
 impl Strings {
     pub fn read(input: &mut Input, count: usize) -> Result<Self, Corrupt> {
         let lengths = numbers::read_below(input, count, NO_KEYS, MAX_COLUMN_BYTES + 1)?;
         let text = input.text.take(lengths.iter().sum::<u64>() as usize)?;
-        let mut end = 0;
-        let ends = lengths.iter().map(|&length| {
-            end += length as u32;
-            end
-        });
-        Ok(Strings { bytes: text.to_vec(), bounds: std::iter::once(0).chain(ends).collect() })
+        Ok(Strings { bytes: text.to_vec(), bounds: bounds(&lengths) })
     }
 
     /// Gathers the `count` values that `append` makes.
@@ -44,11 +49,13 @@ impl Strings {
         let (mut bytes, mut bounds) = (Vec::new(), Vec::with_capacity(count + 1));
         bounds.push(0);
         for index in 0..count {
-            let start = bytes.len();
             append(index, &mut bytes);
-            memory.spend(bytes.len() - start, 1)?;
+            if bytes.len() > memory.left() {
+                break;
+            }
             bounds.push(bytes.len() as u32);
         }
+        memory.spend(bytes.len(), 1)?;
         bytes.shrink_to_fit();
         Ok(Strings { bytes, bounds })
     }

@@ -10,6 +10,7 @@
 //! ```
 
 use foldhash::fast::RandomState;
+use smallvec::SmallVec;
 use std::collections::HashMap;
 
 use super::choose::Encoder;
@@ -46,6 +47,23 @@ pub struct TableBuilder<'a> {
     row_ends: Vec<usize>,
 }
 
+/// A column that is being written.
+#[derive(Default)]
+pub struct Draft<'a> {
+    /// The text of its first label.
+    pub name: &'a [u8],
+    labels: SmallVec<[usize; 2]>,
+    pub values: Vec<&'a [u8]>,
+    pub dictionary: Dictionary<&'a [u8]>,
+    pub encoded: Option<Output>,
+}
+
+impl Draft<'_> {
+    fn is_key(&self, rows: usize) -> bool {
+        self.values.len() == rows && (2..=rows * 2 / 3).contains(&self.dictionary.distinct.len())
+    }
+}
+
 /// Marks the name of a label without a value.
 const BARE: u32 = u32::MAX;
 
@@ -80,62 +98,69 @@ impl<'a> TableBuilder<'a> {
         self.cells.len()
     }
 
-    /// Encodes the table and its columns.
-    pub fn finish(self, encoder: &mut Encoder, depth: usize) -> (Output, Vec<Output>) {
-        let (homes, columns) = self.gather();
-        let mut columns: Vec<_> =
-            columns.iter().enumerate().map(|(home, values)| (home, values, Dictionary::of(values))).collect();
-        let rows = self.row_ends.len();
-        let is_key =
-            |of: &Dictionary<_>| of.codes.len() == rows && (2..=rows * 2 / 3).contains(&of.distinct.len());
+    /// The columns, in the order in which they are best stored.
+    pub fn columns(&self) -> Vec<Draft<'a>> {
+        let (mut columns, rows) = (self.gather(), self.row_ends.len());
         // Keys go first: names before numbers, and a city before the country that follows from it.
-        columns.sort_by_key(|(_, values, of)| match decimal::parse(values[0]) {
-            _ if !is_key(of) => (2, 0),
-            Some(_) => (1, of.distinct.len()),
-            None => (0, rows - of.distinct.len()),
+        columns.sort_by_key(|column| match decimal::parse(column.values[0]) {
+            _ if !column.is_key(rows) => (2, 0),
+            Some(_) => (1, column.dictionary.distinct.len()),
+            None => (0, rows - column.dictionary.distinct.len()),
         });
-        let mut places = vec![columns.len() as u64; columns.len() + 1];
-        let (mut keys, mut outputs) = (Vec::new(), Vec::new());
-        for (place, (home, values, dictionary)) in columns.into_iter().enumerate() {
-            places[home] = place as u64;
-            let offered = is_key(&dictionary) && keys.len() < KEYS_TRIED && place < KEY_COLUMNS;
-            let mut output =
-                encoder.choose(values, dictionary, if values.len() == rows { &keys } else { &[] }, depth);
-            keys.extend(
-                output
-                    .groups
-                    .take()
-                    .filter(|_| offered)
-                    .map(|groups| Grouping { column: place as u8, groups }),
-            );
+        columns
+    }
+
+    /// Encodes the table, and those of its columns that are not encoded yet.
+    pub fn encode(
+        &self,
+        columns: &mut [Draft],
+        encoder: &mut Encoder,
+        depth: usize,
+    ) -> (Output, Vec<Output>) {
+        let mut places = vec![columns.len() as u64; self.labels.len()];
+        let (mut keys, mut outputs, rows) = (Vec::new(), Vec::new(), self.row_ends.len());
+        for (place, column) in columns.iter_mut().enumerate() {
+            column.labels.iter().for_each(|&label| places[label] = place as u64);
+            let offered = column.is_key(rows) && keys.len() < KEYS_TRIED && place < KEY_COLUMNS;
+            let mut output = column.encoded.take().unwrap_or_else(|| {
+                let keys = if column.values.len() == rows { &keys[..] } else { &[] };
+                encoder.choose(&column.values, std::mem::take(&mut column.dictionary), keys, depth)
+            });
+            let groups = output.groups.take().filter(|_| offered);
+            keys.extend(groups.map(|groups| Grouping { column: place as u8, groups }));
             outputs.push(output);
         }
-        let places: Vec<u64> = homes.iter().map(|&home| places[home.min(outputs.len())]).collect();
         (self.write(encoder, depth, outputs.len(), &places), outputs)
     }
 
-    /// Each label's column, and each column's values.
-    fn gather(&self) -> (Vec<usize>, Vec<Vec<&'a [u8]>>) {
+    fn gather(&self) -> Vec<Draft<'a>> {
         let (mut columns, mut shared) = (Vec::new(), None);
-        let homes = self.labels.iter().map(|label| {
-            let own = label.uses >= RARE && columns.len() + 1 < MAX_COLUMNS;
+        let homes = self.labels.iter().enumerate().map(|(number, label)| {
+            let own = label.uses >= RARE.min(self.row_ends.len()) && columns.len() + 1 < MAX_COLUMNS;
             let mut add = || {
-                columns.push(Vec::with_capacity(label.uses));
+                columns.push(Draft {
+                    name: label.name.0,
+                    values: Vec::with_capacity(label.uses),
+                    ..Draft::default()
+                });
                 columns.len() - 1
             };
-            match label.name.1 {
-                BARE => usize::MAX,
+            let home = match label.name.1 {
+                BARE => return usize::MAX,
                 _ if own => add(),
                 _ => *shared.get_or_insert_with(add),
-            }
+            };
+            columns[home].labels.push(number);
+            home
         });
         let homes: Vec<usize> = homes.collect();
         for (&label, &value) in self.cells.iter().zip(&self.values) {
             if let Some(column) = columns.get_mut(homes[label as usize]) {
-                column.push(value);
+                column.values.push(value);
             }
         }
-        (homes, columns)
+        columns.iter_mut().for_each(|column| column.dictionary = Dictionary::of(&column.values));
+        columns
     }
 
     fn write(&self, encoder: &mut Encoder, depth: usize, columns: usize, places: &[u64]) -> Output {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::cache::{self, EntryBuffer};
 use super::ranks::Totals;
 use super::tombstones::Tombstones;
-use crate::engine::base::{memory, work};
-use crate::engine::codec::{Packed, Unpacked};
+use crate::engine::base::work;
+use crate::engine::codec::{Packed, Unpacked, Volume};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::rows::Rows;
@@ -37,8 +37,7 @@ impl Sealed {
             Sealed::Raw(_) => {}
             Sealed::Packed(shared) => {
                 if let Some(packed) = Arc::get_mut(shared) {
-                    let bytes = std::mem::replace(packed, Packed::from_bytes(Box::default())).into_bytes();
-                    *shared = Arc::new(Packed::from_bytes(relocate(bytes)));
+                    *shared = Arc::new(std::mem::take(packed).relocated(relocate));
                 }
             }
         }
@@ -116,6 +115,10 @@ impl Block {
         }
     }
 
+    pub fn volumes(&self) -> &[Arc<Volume>] {
+        self.packed().map_or(&[], |packed| packed.volumes())
+    }
+
     #[inline]
     pub fn view(&self) -> View<'_> {
         self.view_with(cache::get)
@@ -164,15 +167,13 @@ impl Block {
         (self.bytes + 16 * u64::from(self.live)).min(self.row_bytes.into()) as usize
     }
 
-    /// Memory taken by the entries.
+    /// Memory taken by the entries, without what they share with other blocks.
     pub fn stored_bytes(&self) -> usize {
         const ARC_COUNTS: usize = 2 * size_of::<usize>();
         match &self.data {
             Data::Tail(rows) => rows.heap_size(),
             Data::Sealed(Sealed::Raw(rows)) => ARC_COUNTS + size_of::<Rows>() + rows.heap_size(),
-            Data::Sealed(Sealed::Packed(packed)) => {
-                ARC_COUNTS + size_of::<Packed>() + memory::allocated(packed.as_bytes().len())
-            }
+            Data::Sealed(Sealed::Packed(packed)) => ARC_COUNTS + size_of::<Packed>() + packed.heap_size(),
         }
     }
 }
@@ -224,7 +225,10 @@ impl View<'_> {
 
     pub fn size(&self, index: usize, buffer: &mut EntryBuffer) -> u64 {
         work::count(1, 0);
-        self.fields(index, buffer).size()
+        match self.form() {
+            Form::Rows(rows) => rows.fields(index).size(),
+            Form::Columns(columns) => columns.size(index, buffer.bytes()).expect(CHECKED),
+        }
     }
 
     /// Adds up the entries' names and values.

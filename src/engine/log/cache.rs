@@ -15,6 +15,8 @@ use crate::engine::entry::rows::Rows;
 const CAPACITY_BYTES: usize = 8 << 20;
 /// Once the block after next is missing, this many are asked for, so that the other thread is woken only now and then.
 const READ_AHEAD_BLOCKS: usize = 5;
+/// If more than this is read while a reader goes through one block, there are too many readers to decode ahead of each.
+const MOST_BYTES_BETWEEN_BLOCKS: u64 = (CAPACITY_BYTES / READ_AHEAD_BLOCKS / 2) as u64;
 const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
 /// A larger block holds one huge entry, and would flush the cache.
 const MOST_READ_AHEAD_BYTES: u32 = 256 << 10;
@@ -28,13 +30,18 @@ pub trait ReadAhead {
 pub struct Request(Arc<Packed>);
 pub struct Decoded(Arc<Packed>, Rows);
 
+/// The block of the last request. While it is open, the next finds what they share already decoded.
+#[derive(Default)]
+pub struct LastBlock(Option<Unpacked>);
+
 impl Request {
-    pub fn run(self) -> Decoded {
+    pub fn run(self, last: &mut LastBlock) -> Decoded {
         let columns = Unpacked::open(self.0.clone()).expect(CHECKED);
         let (mut rows, mut buffer) = (Rows::default(), Vec::new());
         (0..columns.len()).for_each(|index| {
             rows.push(columns.id(index), columns.fields(index, &mut buffer).expect(CHECKED))
         });
+        last.0 = Some(columns);
         Decoded(self.0, rows)
     }
 }
@@ -43,8 +50,9 @@ struct CachedBlock {
     /// Keeps the block's address from coming to mean another.
     _block: Arc<Packed>,
     view: View<'static>,
-    bytes: usize,
     used: bool,
+    /// `bytes_passed` when a reader last passed its middle.
+    passed_at: Option<u64>,
 }
 
 #[derive(Default)]
@@ -53,10 +61,14 @@ struct Cache {
     arrivals: VecDeque<*const Packed>,
     read_ahead: Option<Box<dyn ReadAhead>>,
     requested: VecDeque<*const Packed>,
-    stats: Stats,
+    /// The size of the blocks whose middles have been passed.
+    bytes_passed: u64,
+    /// The codec keeps count of the other views.
+    read_ahead_bytes: usize,
+    hits: u64,
+    misses: u64,
 }
 
-#[derive(Clone, Copy, Default)]
 pub struct Stats {
     pub hits: u64,
     pub misses: u64,
@@ -92,11 +104,24 @@ impl Drop for EntryBuffer {
 }
 
 impl Cache {
-    fn insert(&mut self, block: Arc<Packed>, view: View<'static>, bytes: usize) {
-        while self.stats.bytes + bytes > CAPACITY_BYTES && self.inspect_oldest() {}
+    fn bytes(&self) -> usize {
+        self.read_ahead_bytes + codec::decoded_bytes()
+    }
+
+    fn insert(&mut self, block: Arc<Packed>, view: View<'static>) {
         self.arrivals.push_back(Arc::as_ptr(&block));
-        self.blocks.insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, bytes, used: true });
-        self.stats.bytes += bytes;
+        self.blocks
+            .insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, used: true, passed_at: None });
+    }
+
+    /// Blocks grow as more of them is decoded, so any use can find the cache too full.
+    fn make_room(&mut self, spared: *const Packed) {
+        while self.bytes() > CAPACITY_BYTES && self.arrivals.len() > 1 {
+            if self.arrivals.front() == Some(&spared) {
+                self.arrivals.rotate_left(1);
+            }
+            self.inspect_oldest();
+        }
     }
 
     fn collect(&mut self) {
@@ -107,8 +132,8 @@ impl Cache {
             if let Some(Decoded(block, rows)) = result
                 && !self.blocks.contains_key(&Arc::as_ptr(&block))
             {
-                let bytes = rows.heap_size();
-                self.insert(block, View::ReadAhead(Rc::new(rows)), bytes);
+                self.read_ahead_bytes += rows.heap_size();
+                self.insert(block, View::ReadAhead(Rc::new(rows)));
             }
         }
     }
@@ -116,17 +141,17 @@ impl Cache {
     fn hit(&mut self, packed: &Arc<Packed>) -> Option<View<'static>> {
         let cached = self.blocks.get_mut(&Arc::as_ptr(packed))?;
         cached.used = true;
-        self.stats.hits += 1;
+        self.hits += 1;
         Some(cached.view.clone())
     }
 
     fn fetch(&mut self, packed: &Arc<Packed>) -> View<'static> {
         self.collect();
         self.hit(packed).unwrap_or_else(|| {
-            self.stats.misses += 1;
+            self.misses += 1;
             let columns = Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
-            work::count(1, columns.heap_size());
-            self.insert(packed.clone(), View::Columns(columns.clone()), columns.heap_size());
+            work::count(1, 0);
+            self.insert(packed.clone(), View::Columns(columns.clone()));
             View::Columns(columns)
         })
     }
@@ -139,16 +164,33 @@ impl Cache {
     }
 
     /// Evicts the oldest block, or gives it a second chance if it was used since its last inspection.
-    fn inspect_oldest(&mut self) -> bool {
-        let Some(key) = self.arrivals.pop_front() else { return false };
+    fn inspect_oldest(&mut self) {
+        let Some(key) = self.arrivals.pop_front() else { return };
         let cached = self.blocks.get_mut(&key).expect("every arrival is cached");
         if std::mem::take(&mut cached.used) {
+            if let View::Columns(columns) = &cached.view {
+                columns.shed();
+            }
             self.arrivals.push_back(key);
-        } else {
-            self.stats.bytes -= cached.bytes;
-            self.blocks.remove(&key);
+        } else if let Some(CachedBlock { view: View::ReadAhead(rows), .. }) = self.blocks.remove(&key) {
+            self.read_ahead_bytes -= rows.heap_size();
         }
-        true
+    }
+
+    /// Notes that a reader is halfway through a block, and says whether it came quickly from the one behind.
+    fn pass(&mut self, behind: Option<&Block>, here: &Block) -> bool {
+        let address = |block: &Block| block.packed().map(Arc::as_ptr);
+        let is_recent = |block: &CachedBlock, now: u64| {
+            block.passed_at.is_some_and(|at| now - at <= MOST_BYTES_BETWEEN_BLOCKS)
+        };
+        if let Some(cached) = address(here).and_then(|address| self.blocks.get_mut(&address))
+            && !is_recent(cached, self.bytes_passed)
+        {
+            self.bytes_passed += u64::from(here.row_bytes);
+            cached.passed_at = Some(self.bytes_passed);
+        }
+        let behind = behind.and_then(address).and_then(|address| self.blocks.get(&address));
+        behind.is_some_and(|behind| is_recent(behind, self.bytes_passed))
     }
 }
 
@@ -157,16 +199,22 @@ pub fn read_ahead_with(read_ahead: Box<dyn ReadAhead>) {
 }
 
 pub(super) fn get(packed: &Arc<Packed>) -> View<'static> {
-    CACHE.with_borrow_mut(|cache| cache.hit(packed).unwrap_or_else(|| cache.fetch(packed)))
+    CACHE.with_borrow_mut(|cache| {
+        let view = cache.hit(packed).unwrap_or_else(|| cache.fetch(packed));
+        cache.make_room(Arc::as_ptr(packed));
+        view
+    })
 }
 
-/// Asks for the blocks that lie `ahead` of a reader, if the one `behind` it shows that it has come from there.
-pub(super) fn read_ahead<'a>(behind: &Block, ahead: impl Iterator<Item = &'a Block> + Clone) {
+/// Asks for the blocks that lie `ahead` of a reader who is halfway through the one `here`.
+pub(super) fn read_ahead<'a>(
+    behind: Option<&Block>,
+    here: &Block,
+    ahead: impl Iterator<Item = &'a Block> + Clone,
+) {
     CACHE.with_borrow_mut(|cache| {
         let ahead = ahead.take(READ_AHEAD_BLOCKS).filter(|block| block.row_bytes <= MOST_READ_AHEAD_BYTES);
-        if cache.missing(behind).is_some()
-            || ahead.clone().take(2).all(|block| cache.missing(block).is_none())
-        {
+        if !cache.pass(behind, here) || ahead.clone().take(2).all(|block| cache.missing(block).is_none()) {
             return;
         }
         cache.collect();
@@ -199,5 +247,5 @@ pub fn age() {
 }
 
 pub fn stats() -> Stats {
-    CACHE.with_borrow(|cache| cache.stats)
+    CACHE.with_borrow(|cache| Stats { hits: cache.hits, misses: cache.misses, bytes: cache.bytes() })
 }

@@ -22,7 +22,8 @@ impl Log {
         ensure(self.bytes == totals.bytes, "a log's size is wrong")?;
         self.check_sealed_bytes()?;
         let Some(derived) = &self.derived else { return Ok(()) };
-        ensure(!self.blocks.is_empty(), "an empty log holds memory")?;
+        let is_loading = derived.sharing.as_ref().is_some_and(|sharing| !sharing.restored.is_empty());
+        ensure(!self.blocks.is_empty() || is_loading, "an empty log holds memory")?;
         self.check_ranks()?;
         let ends_sealed_block = |last| {
             let block = self.blocks.get(self.blocks.partition_point(|block| block.last < last));

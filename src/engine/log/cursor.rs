@@ -100,18 +100,20 @@ impl<'a> Cursor<'a> {
     }
 
     fn read_ahead(&self) {
+        let here = &self.log.blocks[self.block];
         let (earlier, later) =
             (self.log.blocks.range(0..self.block).rev(), self.log.blocks_from(self.block + 1));
         if self.is_retreating {
-            later.take(1).for_each(|behind| cache::read_ahead(behind, earlier.clone()));
+            cache::read_ahead(later.clone().next(), here, earlier);
         } else {
-            earlier.take(1).for_each(|behind| cache::read_ahead(behind, later.clone()));
+            cache::read_ahead(earlier.clone().next(), here, later);
         }
     }
 
     /// Bytes of the entry's names and values.
     pub fn size(&mut self) -> u64 {
-        self.fields().size()
+        let (block, view) = self.entered.as_ref().expect(PLACED);
+        if block.len == 1 { block.bytes } else { view.size(self.index, &mut self.buffer) }
     }
 
     /// Spends one item, and what the cursor has decoded since the last call.

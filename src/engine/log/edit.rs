@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Log;
 use super::block::Block;
 use super::ranks::Totals;
-use super::{Log, rewrite};
-use crate::engine::codec;
+use super::tail::is_wasteful_tail;
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 
@@ -17,7 +17,7 @@ const LONE_ENTRY_BYTES: u64 = 128 << 10;
 impl Log {
     /// Appends an entry, whose ID must be above every live one.
     pub fn push(&mut self, id: Id, fields: Fields) {
-        if self.blocks.back().is_some_and(|last| last.last >= id || rewrite::is_wasteful_tail(last)) {
+        if self.blocks.back().is_some_and(|last| last.last >= id || is_wasteful_tail(last)) {
             self.rewrite_last_as_tail();
         }
         let size = fields.size();
@@ -31,10 +31,9 @@ impl Log {
         let tail = &mut self.blocks[at];
         let old = tail.totals();
         tail.push(id, fields, size);
-        let new = tail.totals();
-        let is_full = codec::is_full(tail.len.into(), tail.row_bytes as usize);
+        let (new, entries, row_bytes) = (tail.totals(), tail.len.into(), tail.row_bytes as usize);
         self.recount(at, old, new);
-        if is_full {
+        if self.is_full_tail(entries, row_bytes) {
             self.seal_tail();
         }
     }
@@ -77,7 +76,7 @@ impl Log {
         let Some(block) = self.blocks.front().filter(|_| count > 0) else { return };
         // Measuring one row costs less than remembering that it was not measured.
         let size = if measure || (count == 1 && block.packed().is_none()) {
-            block.view().measure(block.live_indexes().take(count as usize))
+            self.sizes(block).take(count as usize).sum()
         } else {
             self.derived().overcounted = true;
             0

@@ -15,7 +15,7 @@ impl<'a> Layout<'a> {
     }
 
     pub fn wants_visit(&self) -> bool {
-        self.0.wants_visit()
+        self.0.next_visit().is_some()
     }
 
     pub fn jobs(&mut self, urgency: Urgency, compress: bool, most: usize) -> Vec<Job> {

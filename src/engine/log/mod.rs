@@ -13,11 +13,13 @@ mod paged;
 mod ranks;
 mod rewrite;
 mod scan;
+mod sharing;
 mod size;
 mod stored;
+mod tail;
 mod tombstones;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::cmp::Ordering;
 
 use self::block::{Block, Data, View};
@@ -27,8 +29,11 @@ use self::paged::PagedList;
 use self::ranks::{Ranks, Totals};
 use self::rewrite::RewriteQueue;
 pub use self::rewrite::{Job, Rewritten, Urgency};
+use self::sharing::Sharing;
+use self::size::NextSizes;
 pub use self::size::{Footprint, Load};
 pub use self::stored::{StoredBlock, StoredPart, StoredRows, Trust};
+pub use self::tail::Visit;
 use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 
@@ -53,9 +58,16 @@ struct Derived {
     overcounted: bool,
     /// The block and index last searched for. A reader mostly goes on where it stopped.
     last_search: Cell<(usize, usize)>,
+    next_sizes: RefCell<Option<Box<NextSizes>>>,
+    /// With the volumes that the blocks share.
     sealed_bytes: usize,
     sealed_raw_bytes: usize,
     rewrites: RewriteQueue,
+    sharing: Option<Box<Sharing>>,
+    /// A tail has been sealed because nothing more came.
+    has_gone_idle: bool,
+    /// A tail has been sealed early, because the oldest entries are going.
+    is_shedding: bool,
 }
 
 impl Log {

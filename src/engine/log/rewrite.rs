@@ -5,27 +5,17 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Log;
 use super::block::{Block, CHECKED, Data, Sealed, View};
 use super::ranks::Totals;
+use super::tail::Visit;
+use super::{Derived, Log};
 use crate::engine::base::work;
-use crate::engine::codec::{self, Packed, Packer, Unpacked};
+use crate::engine::codec::{self, History, Packed, Packer, Unpacked};
 use crate::engine::entry::id::Id;
 
-/// A smaller tail gains less from compression than a sealed block's bookkeeping costs.
-const SMALLEST_SEALED_BYTES: u32 = 512;
 /// A block absorbs an earlier one up to this many times its size. That bounds how often a slow stream's entries
 /// are compressed again.
 const MERGE_RATIO: usize = 4;
-
-pub(super) fn is_worth_sealing(tail: &Block) -> bool {
-    tail.row_bytes >= SMALLEST_SEALED_BYTES
-}
-
-/// A short capped stream would otherwise carry a whole block of deleted entries.
-pub(super) fn is_wasteful_tail(block: &Block) -> bool {
-    block.len >= 32 && block.live <= block.len / 4 && block.sealed().is_none()
-}
 
 /// The blocks that want attention, by their last ID. They wait one full visit first, in case they are about to go.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +63,7 @@ pub enum Urgency {
 pub struct Job {
     sources: Vec<Block>,
     compress: bool,
+    history: Option<Arc<History>>,
 }
 
 /// A finished [`Job`].
@@ -95,19 +86,18 @@ impl Job {
         };
         block.seal();
         if let (true, Some(Sealed::Raw(rows))) = (self.compress, block.sealed()) {
-            block.data = Data::Sealed(Sealed::Packed(Arc::new(packer.pack(rows))));
+            block.data = Data::Sealed(Sealed::Packed(Arc::new(packer.pack(rows, self.history.as_deref()))));
         }
         Rewritten { sources: self.sources, block }
     }
 }
 
 impl Log {
-    /// Whether a visit, now or later, may find work.
-    pub fn wants_visit(&self) -> bool {
-        self.tail().is_some_and(is_worth_sealing)
-            || self.derived.as_ref().is_some_and(|derived| {
-                !derived.rewrites.waiting.is_empty() || !derived.rewrites.cold.is_empty()
-            })
+    /// None if no visit would find work.
+    pub fn next_visit(&self) -> Option<Visit> {
+        let is_queued =
+            |derived: &Derived| !derived.rewrites.waiting.is_empty() || !derived.rewrites.cold.is_empty();
+        if self.derived.as_deref().is_some_and(is_queued) { Some(Visit::Soon) } else { self.tail_visit() }
     }
 
     /// Whether blocks were passed over while compression was off.
@@ -157,11 +147,12 @@ impl Log {
     }
 
     fn seal_idle_tail(&mut self) {
-        let Some(last) = self.tail().filter(|tail| is_worth_sealing(tail)).map(|tail| tail.last) else {
+        let Some(last) = self.tail().filter(|_| self.tail_visit().is_some()).map(|tail| tail.last) else {
             return;
         };
         if std::mem::replace(&mut self.derived().rewrites.tail_seen, last) == last {
             self.seal_tail();
+            self.derived().has_gone_idle = true;
             let rewrites = &mut self.derived().rewrites;
             rewrites.forget(last);
             rewrites.cold.insert(last);
@@ -190,9 +181,13 @@ impl Log {
         let is_raw = sources.iter().all(|source| source.packed().is_none());
         let has_work = sources.len() > 1 || block.is_sparse() || (is_raw && compress);
         self.derived().rewrites.left_raw |= is_raw && !compress;
+        // A block that holds nearly the whole log has nothing to share with, unless it has pages to prime.
+        let shares =
+            codec::is_worth_sharing(entries, bytes) && (bytes >= 64 << 10 || self.len >= 2 * entries as u64);
         has_work.then(|| {
             *free_from = end;
-            Job { sources, compress: compress || !is_raw }
+            let history = shares.then(|| self.derived().sharing.get_or_insert_default().history.clone());
+            Job { sources, compress: compress || !is_raw, history }
         })
     }
 

@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Log;
 use super::block::{Block, Data, Sealed, View};
 use super::cache::EntryBuffer;
 use super::tombstones::Tombstones;
 use crate::engine::base::work;
-use crate::engine::codec::{self, Packed, Unpacked};
+use crate::engine::codec::{self, Packed, Unpacked, Volume};
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::format::IdDeltas;
 use crate::engine::entry::id::Id;
@@ -26,7 +28,15 @@ pub enum Trust {
 }
 
 pub enum StoredPart<'a> {
-    Block(StoredBlock<'a>),
+    /// A snapshot numbers its volumes from 0, and has each before the first that refers to it.
+    Volume {
+        earlier: Option<u64>,
+        bytes: &'a [u8],
+    },
+    Block {
+        block: StoredBlock<'a>,
+        volumes: Vec<u64>,
+    },
     Rows(StoredRows<'a>),
 }
 
@@ -91,19 +101,50 @@ impl StoredRows<'_> {
 }
 
 impl Log {
-    pub fn parts(&self) -> impl Iterator<Item = StoredPart<'_>> {
-        self.blocks.iter().inspect(|_| work::count(1, 0)).map(|block| match block.packed() {
-            Some(packed) => StoredPart::Block(StoredBlock {
-                first: block.first,
-                last: block.last,
-                len: block.len,
-                row_bytes: block.row_bytes,
-                bytes: block.bytes,
-                dead: block.dead.words().to_vec(),
-                packed: packed.as_bytes(),
-            }),
-            None => StoredPart::Rows(StoredRows::of(block)),
-        })
+    pub fn store(&self, mut emit: impl FnMut(StoredPart)) {
+        let mut numbers = HashMap::default();
+        for block in self.blocks.iter() {
+            work::count(1, 0);
+            let Some(packed) = block.packed() else {
+                emit(StoredPart::Rows(StoredRows::of(block)));
+                continue;
+            };
+            let volumes =
+                packed.volumes().iter().map(|last| store_volume(last, &mut numbers, &mut emit)).collect();
+            let &Block { first, last, len, row_bytes, bytes, .. } = block;
+            let (dead, packed) = (block.dead.words().to_vec(), &*packed.bytes());
+            emit(StoredPart::Block {
+                block: StoredBlock { first, last, len, row_bytes, bytes, dead, packed },
+                volumes,
+            });
+        }
+    }
+
+    pub fn restore_volume(
+        &mut self,
+        earlier: Option<u64>,
+        bytes: &[u8],
+        trust: Trust,
+    ) -> Result<(), Corrupt> {
+        let volume = Volume::new(earlier.map(|number| self.restored_volume(number)).transpose()?, bytes)?;
+        if trust == Trust::None {
+            volume.check()?;
+        }
+        self.derived().sharing.get_or_insert_default().restored.push(Arc::new(volume));
+        Ok(())
+    }
+
+    fn restored_volume(&self, number: u64) -> Result<Arc<Volume>, Corrupt> {
+        let volume = || self.derived.as_ref()?.sharing.as_ref()?.restored.get(number as usize).cloned();
+        volume().ok_or(Corrupt("shared values are missing"))
+    }
+
+    /// From here on only blocks keep volumes alive.
+    pub fn finish_restoring(&mut self) {
+        self.derived.take_if(|_| self.blocks.is_empty());
+        if let Some(sharing) = self.derived.as_mut().and_then(|derived| derived.sharing.as_mut()) {
+            sharing.restored = Vec::new();
+        }
     }
 
     /// Appends stored entries, none of which may be above `ceiling`.
@@ -117,7 +158,13 @@ impl Log {
     }
 
     /// Appends a stored block, none of whose live entries may be above `ceiling`.
-    pub fn restore_block(&mut self, stored: &StoredBlock, ceiling: Id, trust: Trust) -> Result<(), Corrupt> {
+    pub fn restore_block(
+        &mut self,
+        stored: &StoredBlock,
+        volumes: &[u64],
+        ceiling: Id,
+        trust: Trust,
+    ) -> Result<(), Corrupt> {
         let &StoredBlock { first, last, len, row_bytes, bytes, .. } = stored;
         ensure(
             self.blocks.back().map_or(Id::MIN, |block| block.last) < first && first <= last,
@@ -129,7 +176,8 @@ impl Log {
             live > 0 && usize::from(len) <= codec::MAX_ENTRIES,
             "a block has no live entries, or too many",
         )?;
-        let packed = Arc::new(Packed::from_bytes(stored.packed.into()));
+        let volumes = volumes.iter().map(|&number| self.restored_volume(number)).collect::<Result<_, _>>()?;
+        let packed = Arc::new(Packed::new(stored.packed, volumes)?);
         let data = Data::Sealed(Sealed::Packed(packed.clone()));
         let mut block = Block { data, first, last, len, live, row_bytes, bytes, dead };
         // The first block's size may have been saved too high, after a trim that did not measure.
@@ -148,6 +196,21 @@ impl Log {
     }
 }
 
+/// Emits those of a series' volumes that have no number yet, and returns the last one's.
+fn store_volume(
+    last: &Arc<Volume>,
+    numbers: &mut HashMap<*const Volume, u64>,
+    emit: &mut impl FnMut(StoredPart),
+) -> u64 {
+    numbers.get(&Arc::as_ptr(last)).copied().unwrap_or_else(|| {
+        let earlier = last.earlier().map(|earlier| store_volume(earlier, numbers, emit));
+        emit(StoredPart::Volume { earlier, bytes: &last.bytes() });
+        let number = numbers.len() as u64;
+        numbers.insert(Arc::as_ptr(last), number);
+        number
+    })
+}
+
 const OUT_OF_ORDER: &str = "entries are out of order";
 const TOO_LARGE: &str = "a block is too large";
 /// Far above what makes a block full, which only its last entry may do.
@@ -162,7 +225,7 @@ fn examine(block: &mut Block, columns: Unpacked, ceiling: Id) -> Result<(), Corr
         len == block.len.into() && columns.id(0) == block.first && columns.id(len - 1) == block.last;
     ensure(is_described, "a block differs from its description")?;
     ensure(block.dead.previous_live(len).is_some_and(|top| columns.id(top) <= ceiling), OUT_OF_ORDER)?;
-    work::count(len, columns.heap_size());
+    work::count(len, 0);
     let view = View::Columns(Rc::new(columns));
     let (mut buffer, mut names) = (EntryBuffer::default(), Vec::new());
     (block.bytes, block.row_bytes) = (0, 0);

@@ -25,12 +25,14 @@ impl Stream {
         };
         add(Effect::Create);
         add(Effect::SetMarks { marks: self.marks });
-        for part in self.log.parts() {
+        self.log.store(|part| {
             add(match part {
-                StoredPart::Block(block) => Effect::RestoreBlock { block },
+                StoredPart::Volume { earlier, bytes } => Effect::RestoreVolume { earlier, bytes },
+                StoredPart::Block { block, volumes } if volumes.is_empty() => Effect::RestoreBlock { block },
+                StoredPart::Block { block, volumes } => Effect::RestoreSharingBlock { block, volumes },
                 StoredPart::Rows(rows) => Effect::RestoreRows { rows },
             });
-        }
+        });
         if self.rejected() > 0 {
             add(Effect::Reject { count: self.rejected() });
         }

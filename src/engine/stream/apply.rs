@@ -118,11 +118,22 @@ impl Stream {
             Effect::ExpireMemos { before, most } => {
                 (self.dedup.edited_mut().map_or(0, |it| it.expire(before, most)), None)
             }
-            Effect::RestoreBlock { .. } | Effect::RestoreRows { .. } if self.groups.count() > 0 => {
+            Effect::RestoreBlock { .. }
+            | Effect::RestoreSharingBlock { .. }
+            | Effect::RestoreVolume { .. }
+            | Effect::RestoreRows { .. }
+                if self.groups.count() > 0 =>
+            {
                 return Err(Corrupt("entries are restored after groups"));
             }
             Effect::RestoreBlock { ref block } => {
-                (self.log.restore_block(block, self.marks.last_id, trust).map(|()| 1)?, None)
+                (self.log.restore_block(block, &[], self.marks.last_id, trust).map(|()| 1)?, None)
+            }
+            Effect::RestoreSharingBlock { ref block, ref volumes } => {
+                (self.log.restore_block(block, volumes, self.marks.last_id, trust).map(|()| 1)?, None)
+            }
+            Effect::RestoreVolume { earlier, bytes } => {
+                (self.log.restore_volume(earlier, bytes, trust).map(|()| 1)?, None)
             }
             Effect::RestoreRows { ref rows } => {
                 (self.log.restore_rows(rows, self.marks.last_id).map(|()| 1)?, None)
@@ -253,6 +264,7 @@ impl Stream {
         let bounds = totals.delivered.iter().flat_map(|span| [span.after, span.through]);
         ensure(bounds.is_sorted_by(|one, next| one < next), "delivered ranges are out of order")?;
         ensure(totals.last_ticket >= self.schedule.last_ticket, "a ticket is above the last")?;
+        self.log.finish_restoring();
         self.groups.set_delivered(&totals.delivered);
         self.set_settings(totals.settings);
         if totals.last_ticket > 0 {

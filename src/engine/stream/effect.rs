@@ -45,6 +45,8 @@ format_enum! {
         21 => RestoreRows { rows: StoredRows<'a> },
         23 => Configure { settings: Settings },
         24 => RestoreTotals { totals: Box<Totals> },
+        25 => RestoreVolume { earlier: Option<u64>, bytes: &'a [u8] },
+        26 => RestoreSharingBlock { block: StoredBlock<'a>, volumes: Vec<u64> },
     }
 }
 

@@ -12,6 +12,7 @@ use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Record;
 use crate::engine::group::{Change, Counters, Stored, StoredConsumer, StoredRecord};
 use crate::engine::log::Trust;
+use crate::engine::log::Visit;
 use crate::engine::record::Step;
 use crate::engine::report::Report;
 use crate::engine::stream::dedup::DedupSettings;
@@ -85,7 +86,7 @@ fn store(task: Task, stream: Stream, expiry: Option<i64>) {
     drop(key);
     value.enlist(task.context, api::command_time_ms(), || (task.context.db(), task.destination.bytes()));
     if value.stream(task.context).log().has_raw_left() {
-        value.book_visit(task.context);
+        value.book_visit(task.context, Visit::Soon);
     }
     task.announce(c"ximport");
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use super::worker::{self, Worker};
 use crate::engine::base::time::NEVER;
 use crate::engine::codec::Packer;
-use crate::engine::log::{Job, Rewritten, Urgency};
+use crate::engine::log::{Job, Rewritten, Urgency, Visit};
 use crate::host::sys::api::{self, Context};
 use crate::host::sys::locked::Locked;
 use crate::host::sys::settings;
@@ -26,18 +26,21 @@ const MOST_BACKLOG_BYTES: u64 = 256 << 20;
 
 static FEEDER: Locked<RefCell<Option<Feeder>>> = Locked::new(RefCell::new(None));
 
+thread_local! {
+    /// The main thread's, for when the other has fallen too far behind.
+    static OWN_PACKER: RefCell<Option<Packer>> = const { RefCell::new(None) };
+}
+
 type ForStream<T> = (Weak<Value>, Vec<T>);
 
 /// The main thread's end.
 struct Feeder {
     worker: Worker<ForStream<Job>, ForStream<Rewritten>>,
     batches_out: usize,
-    /// For when the thread has fallen too far behind.
-    own_packer: Option<Packer>,
 }
 
 pub fn start(context: Context) -> bool {
-    let feeder = |worker| Feeder { worker, batches_out: 0, own_packer: None };
+    let feeder = |worker| Feeder { worker, batches_out: 0 };
     FEEDER.get(context).replace(Worker::start("xs-compressor", run_batch).map(feeder));
     FEEDER.get(context).borrow().is_some()
 }
@@ -61,8 +64,8 @@ fn with_feeder<T>(context: Context, use_it: impl FnOnce(&mut Feeder) -> T) -> T 
 pub fn keep_up(context: Context, value: &Arc<Value>, new_blocks: usize) {
     let backlog = totals::backlog_bytes();
     if backlog > MOST_BACKLOG_BYTES {
-        with_feeder(context, |feeder| {
-            let packer = feeder.own_packer.get_or_insert_default();
+        OWN_PACKER.with_borrow_mut(|packer| {
+            let packer = packer.get_or_insert_default();
             let jobs =
                 value.edit(context, |stream| stream.log_layout().jobs(Urgency::Hurry, true, new_blocks));
             install(context, value, jobs.into_iter().filter_map(|job| run(job, packer)));
@@ -79,7 +82,7 @@ pub fn resume(context: Context) {
     let listed: Vec<_> = std::iter::from_fn(|| VISITS.pop_due(NEVER)).collect();
     for value in &listed {
         value.bookings(context, |bookings| bookings.visit = None);
-        value.book_visit(context);
+        value.book_visit(context, Visit::Soon);
     }
 }
 
@@ -113,7 +116,7 @@ pub fn serve(context: Context, slice: TimeSlice) -> u64 {
         if feeder.batches_out > 0 {
             return COLLECT_MS;
         }
-        feeder.own_packer = None;
+        OWN_PACKER.take();
         Some(VISITS.next_time()).filter(|&time| time != NEVER).map_or(NEVER, |time| time.saturating_sub(now))
     })
 }
@@ -134,8 +137,9 @@ impl Feeder {
             self.worker.give((Arc::downgrade(value), jobs));
             self.batches_out += 1;
         }
-        if value.stream(context).log().wants_visit() {
-            value.book_visit(context);
+        let visit = value.stream(context).log().next_visit();
+        if let Some(visit) = visit {
+            value.book_visit(context, visit);
         } else if value.stream(context).log().has_raw_left() {
             value.bookings(context, |bookings| VISITS.list_by(value, &mut bookings.visit, NEVER));
         }

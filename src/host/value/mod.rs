@@ -16,10 +16,13 @@ use super::sys::locked::Locked;
 use super::sys::timer;
 use crate::engine::base::memory::allocated;
 use crate::engine::base::time::NEVER;
+use crate::engine::log::Visit;
 use crate::engine::stream::Stream;
 
 /// A block is compressed at the second visit after it is sealed.
 const VISIT_MS: u64 = 500;
+/// A tail that entries trickle into is compressed once it has rested for this long.
+const SLOW_VISIT_MS: u64 = 120_000;
 /// A stream that has left its key is looked for this long before its deadline. Until then a command may well find it.
 const LOOK_AHEAD_MS: u64 = 60_000;
 
@@ -42,6 +45,7 @@ pub struct Bookings {
     /// It has left `home`, and has not been seen since.
     pub is_stray: bool,
     pub visit: ListedAt,
+    is_visit_slow: bool,
     pub is_compressing: bool,
 }
 
@@ -87,9 +91,9 @@ impl Value {
         now: u64,
         home: impl FnOnce() -> (c_int, &'k [u8]),
     ) {
-        let (deadline, wants_visit) = {
+        let (deadline, visit) = {
             let stream = &mut *self.stream.get(context).borrow_mut();
-            (stream.deadline(now), stream.log().wants_visit())
+            (stream.deadline(now), stream.log().next_visit())
         };
         if deadline != NEVER {
             self.book_deadline(context, deadline, home());
@@ -97,8 +101,8 @@ impl Value {
             // The timer then finds nothing to do, and forgets it.
             self.book_deadline(context, now, home());
         }
-        if wants_visit {
-            self.book_visit(context);
+        if let Some(visit) = visit {
+            self.book_visit(context, visit);
         }
     }
 
@@ -129,11 +133,14 @@ impl Value {
         deadline.into_iter().for_each(|time| self.look_by(context, time.saturating_sub(LOOK_AHEAD_MS)));
     }
 
-    pub fn book_visit(self: &Arc<Self>, context: Context) {
+    pub fn book_visit(self: &Arc<Self>, context: Context, visit: Visit) {
         self.bookings(context, |bookings| {
-            if bookings.visit.is_none_or(|time| time == NEVER) {
-                VISITS.list_by(self, &mut bookings.visit, timer::steady_ms() + VISIT_MS);
-                timer::fire_by(context, api::wall_clock_ms() + VISIT_MS);
+            let is_booked = bookings.visit.is_some_and(|time| time != NEVER);
+            if !is_booked || (visit == Visit::Soon && bookings.is_visit_slow) {
+                bookings.is_visit_slow = visit == Visit::Eventually;
+                let wait = if bookings.is_visit_slow { SLOW_VISIT_MS } else { VISIT_MS };
+                VISITS.list_by(self, &mut bookings.visit, timer::steady_ms() + wait);
+                timer::fire_by(context, api::wall_clock_ms() + wait);
             }
         });
     }

@@ -1,0 +1,155 @@
+//! Workloads on which compressed blocks could cost many times what plain entries do: the bytes decoded, and the memory held.
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use xstreams::engine::base::work;
+use xstreams::engine::codec::Packer;
+use xstreams::engine::log::{Trust, Urgency, Visit, cache};
+
+use crate::sandbox::Sandbox;
+
+const DOCUMENT_BYTES: u64 = 750;
+
+struct Streams {
+    sandbox: Sandbox,
+    rng: StdRng,
+}
+
+impl Streams {
+    fn new() -> Streams {
+        Streams { sandbox: Sandbox::new(1000), rng: StdRng::seed_from_u64(1) }
+    }
+
+    fn ok(&self, line: &str) {
+        let reply = self.sandbox.line(line);
+        assert!(!reply.is_error(), "{line:.99} gave {reply}");
+        self.sandbox.take_shipments();
+    }
+
+    /// `start` is all that comes before the fields.
+    fn add_document(&mut self, start: &str) {
+        let filler = "the-same-in-every-document,".repeat(27);
+        let line = format!("XS.ADD {start} body {filler}{:017x}", self.rng.random::<u64>());
+        self.ok(&line);
+    }
+
+    /// Two visits with nothing in between, as an idle stream gets.
+    fn cool(&self) {
+        let mut packer = Packer::new();
+        for stream in self.sandbox.keys().iter().filter_map(|key| self.sandbox.stream(key)) {
+            for _ in 0..2 {
+                let jobs = stream.edit().log_layout().jobs(Urgency::Visit, true, usize::MAX);
+                jobs.into_iter().for_each(|job| stream.edit().log_layout().install(job.run(&mut packer)));
+            }
+        }
+        drop(packer);
+        (0..2).for_each(|_| cache::age());
+        work::take();
+    }
+
+    fn memory(&self) -> u64 {
+        self.sandbox.stream(b"s").unwrap().get().log().heap_size() as u64
+    }
+
+    fn next_visit(&self) -> Option<Visit> {
+        self.sandbox.stream(b"s").unwrap().get().log().next_visit()
+    }
+}
+
+#[test]
+fn many_readers_decode_each_document_about_once() {
+    const READERS: u64 = 200;
+    const APART: u64 = 200;
+    let mut streams = Streams::new();
+    (1..=READERS * APART).for_each(|id| streams.add_document(&format!("s {id}")));
+    streams.cool();
+    for (offset, reader) in (0..100).flat_map(|offset| (0..READERS).map(move |reader| (offset, reader))) {
+        streams.ok(&format!("XS.READ COUNT 1 STREAMS s {}", reader * APART + offset));
+    }
+    let per_read = work::take().bytes / (100 * READERS);
+    assert!((DOCUMENT_BYTES..2 * DOCUMENT_BYTES).contains(&per_read), "{per_read} bytes");
+}
+
+#[test]
+fn an_append_at_maxbytes_decodes_no_document() {
+    const STREAMS: u64 = 300;
+    let mut streams = Streams::new();
+    let add_round =
+        |streams: &mut Streams| (0..STREAMS).for_each(|key| streams.add_document(&format!("s{key} *")));
+    for key in 0..STREAMS {
+        streams.ok(&format!("XS.CFGSET s{key} MKSTREAM MAXBYTES {}", 150 * DOCUMENT_BYTES));
+    }
+    (0..150).for_each(|_| add_round(&mut streams));
+    streams.cool();
+    (0..40).for_each(|_| add_round(&mut streams));
+    let per_append = work::take().bytes / (40 * STREAMS) - DOCUMENT_BYTES;
+    assert!(per_append < DOCUMENT_BYTES / 2, "{per_append} bytes beside its own");
+    streams.sandbox.line("XS.LEN s0").is(":150");
+}
+
+#[test]
+fn a_large_entry_goes_without_being_decoded() {
+    let streams = Streams::new();
+    streams.ok("XS.GROUP CREATE s g 0 MKSTREAM");
+    streams.ok("XS.CFGSET s RETAIN UNACKED");
+    for (id, bytes) in (1..).zip([1 << 20, 1 << 20, 30_000, 30_001, 30_002, 30_003]) {
+        streams.ok(&format!("XS.ADD s {id} body {}", id.to_string().repeat(bytes)));
+    }
+    streams.ok("XS.READGROUP GROUP g c STREAMS s >");
+    streams.cool();
+    for line in ["XS.ACK s g 1", "XS.DEL s 2", "XS.ACK s g 3", "XS.DEL s 5"] {
+        streams.ok(line);
+    }
+    let decoded = work::take().bytes;
+    assert!(decoded < 30_000, "{decoded} bytes");
+    streams.sandbox.line("XS.LEN s").is(":2");
+}
+
+#[test]
+fn a_busy_capped_stream_holds_little_more_than_its_entries() {
+    for length in [1, 10, 100, 1000] {
+        let (mut streams, mut total) = (Streams::new(), 0);
+        for _ in 0..5000 {
+            streams.add_document(&format!("s MAXLEN {length} *"));
+            total += streams.memory();
+        }
+        let (mean, entries) = (total / 5000, length * DOCUMENT_BYTES);
+        assert!(
+            mean < entries * 5 / 4 + (8 << 10).min(2 * entries + 1000),
+            "{mean} bytes at MAXLEN {length}"
+        );
+    }
+}
+
+#[test]
+fn a_trickle_is_not_compressed_entry_by_entry() {
+    let mut streams = Streams::new();
+    streams.add_document("s *");
+    assert_eq!(streams.next_visit(), Some(Visit::Eventually));
+    streams.add_document("s *");
+    assert_eq!(streams.next_visit(), Some(Visit::Soon), "a stream that is written once is not kept waiting");
+    streams.cool();
+    assert_eq!(streams.next_visit(), None);
+    (0..20).for_each(|_| streams.add_document("s *"));
+    assert_eq!(streams.next_visit(), Some(Visit::Eventually));
+    (0..80).for_each(|_| streams.add_document("s *"));
+    assert_eq!(streams.next_visit(), Some(Visit::Soon));
+}
+
+#[test]
+fn shared_text_is_saved_once_and_goes_with_its_entries() {
+    let mut streams = Streams::new();
+    (1..=30_000).for_each(|id| streams.add_document(&format!("s {id}")));
+    streams.cool();
+    let (memory, digests) = (streams.memory(), streams.sandbox.digests());
+    for trust in [Trust::Checksummed, Trust::None] {
+        streams.sandbox.reload(trust);
+        streams.sandbox.assert_sound();
+        assert_eq!(streams.sandbox.digests(), digests);
+        assert!(streams.memory().abs_diff(memory) < memory / 20, "{} bytes, from {memory}", streams.memory());
+    }
+    streams.ok("XS.TRIM s MAXLEN 3");
+    streams.cool();
+    streams.sandbox.assert_sound();
+    assert!(streams.memory() < 4 << 10, "{} bytes", streams.memory());
+}
