@@ -10,6 +10,7 @@ mod guarantees;
 mod log;
 mod naive;
 mod pending;
+mod shrinking;
 mod simulation;
 mod stories;
 mod work;

@@ -17,7 +17,12 @@ pub fn table<T>(capacity: usize) -> usize {
 
 /// The total size of `len` items, from an even sample of them if they are many.
 pub fn sampled(len: usize, size_at: impl Fn(usize) -> usize) -> usize {
-    let samples = len.min(64);
+    sampled_among(64, len, size_at)
+}
+
+/// The same, from at most `samples` items.
+pub fn sampled_among(samples: usize, len: usize, size_at: impl Fn(usize) -> usize) -> usize {
+    let samples = len.min(samples);
     let total: usize = (0..samples).map(|sample| size_at((2 * sample + 1) * len / (2 * samples))).sum();
     total * len / samples.max(1)
 }

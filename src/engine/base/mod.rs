@@ -2,5 +2,7 @@
 
 pub mod lazy;
 pub mod memory;
+pub mod slots;
+pub mod spare;
 pub mod time;
 pub mod work;

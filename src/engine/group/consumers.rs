@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use slab::Slab;
-
+use crate::engine::base::slots::Slots;
 use crate::engine::base::{memory, work};
 use crate::engine::group::pending::Slot;
 use crate::engine::wire::{Corrupt, ensure};
@@ -21,7 +20,7 @@ pub struct Consumer {
 
 #[derive(Clone, Debug, Default)]
 pub struct Consumers {
-    slots: Slab<Consumer>,
+    slots: Slots<Consumer>,
     by_name: BTreeMap<Arc<[u8]>, Slot>,
     /// Those that `CONSUMERTTL` may remove, by a time at or before they were last seen.
     watched: BTreeSet<(u64, Slot)>,
@@ -30,7 +29,7 @@ pub struct Consumers {
 
 impl Consumers {
     pub fn count(&self) -> usize {
-        self.slots.len()
+        self.by_name.len()
     }
 
     pub fn find(&self, name: &[u8]) -> Option<Slot> {
@@ -38,7 +37,7 @@ impl Consumers {
     }
 
     pub fn get(&self, slot: Slot) -> &Consumer {
-        &self.slots[slot as usize]
+        &self.slots[slot]
     }
 
     /// In order of name.
@@ -47,14 +46,14 @@ impl Consumers {
     }
 
     pub fn heap_size(&self) -> usize {
-        memory::allocated(self.slots.capacity() * size_of::<Consumer>())
+        self.slots.heap_size(|_| 0)
             + memory::tree::<(Arc<[u8]>, Slot)>(self.count())
             + memory::tree::<(u64, Slot)>(self.watched.len())
             + self.name_bytes
     }
 
     pub(super) fn get_mut(&mut self, slot: Slot) -> &mut Consumer {
-        &mut self.slots[slot as usize]
+        &mut self.slots[slot]
     }
 
     /// Adds a consumer that does not exist yet.
@@ -62,18 +61,17 @@ impl Consumers {
         let name = Arc::<[u8]>::from(name);
         self.name_bytes += Self::name_size(&name);
         let slot =
-            self.slots.insert(Consumer { name: name.clone(), seen_at, active_at: None, watched_from: None })
-                as Slot;
+            self.slots.add(Consumer { name: name.clone(), seen_at, active_at: None, watched_from: None });
         self.by_name.insert(name, slot);
         slot
     }
 
     pub(super) fn remove(&mut self, slot: Slot) {
         self.unwatch(slot);
-        let consumer = self.slots.remove(slot as usize);
+        let consumer = self.slots.remove(slot).expect("the consumer exists");
         self.name_bytes -= Self::name_size(&consumer.name);
         self.by_name.remove(&consumer.name);
-        if self.slots.is_empty() {
+        if self.by_name.is_empty() {
             *self = Consumers::default();
         }
     }
@@ -108,9 +106,9 @@ impl Consumers {
     }
 
     pub(super) fn check(&self, must_be_watched: impl Fn(Slot) -> bool) -> Result<(), Corrupt> {
-        let all = || self.slots.iter().map(|(slot, consumer)| (slot as Slot, consumer));
+        let all = || self.slots.iter();
         let is_listed = all().all(|(slot, consumer)| self.find(&consumer.name) == Some(slot));
-        ensure(is_listed && self.by_name.len() == self.count(), "the consumers' names are wrong")?;
+        ensure(is_listed && all().count() == self.count(), "the consumers' names are wrong")?;
         let watched = all().filter_map(|(slot, consumer)| Some((consumer.watched_from?, slot)));
         ensure(BTreeSet::from_iter(watched) == self.watched, "the watched consumers are wrong")?;
         let is_missed = |(slot, it): (Slot, &Consumer)| it.watched_from.is_none() && must_be_watched(slot);

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
 use crate::engine::base::memory::{allocated, sampled};
+use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 
@@ -112,12 +113,10 @@ impl<V> IdMap<V> {
         self.len -= 1;
         if page.is_empty() {
             self.pages.remove(at);
-            if self.pages.capacity() > 4 * self.pages.len() {
-                self.pages.shrink_to(2 * self.pages.len());
-            }
-        } else if at > 0 && page.capacity() > 4 * page.len() {
+            self.pages.release_spare(0);
+        } else if at > 0 {
             // The first page is left alone, as it is mostly about to go.
-            page.shrink_to_fit();
+            page.release_spare(0);
         }
         Some(value)
     }

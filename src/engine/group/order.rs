@@ -7,13 +7,17 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use slab::Slab;
 
 use super::id_map::{IdMap, IdSet};
+use crate::engine::base::slots::Slots;
+use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::base::{memory, work};
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Slot;
 use crate::engine::wire::{Corrupt, ensure};
+
+/// Workers that take and settle this many values at a time do not make the table grow and shrink.
+const TOLERATED_VALUES: usize = 2000;
 
 /// Exists only while it is taken or has entries waiting.
 #[derive(Clone, Debug)]
@@ -25,7 +29,7 @@ struct Lane {
 
 #[derive(Clone, Debug, Default)]
 pub struct Order {
-    lanes: Slab<Lane>,
+    lanes: Slots<Lane>,
     by_value: HashMap<Arc<[u8]>, Slot>,
     held: IdMap<Option<Slot>>,
     /// The first waiting entry of each lane that is not taken, and every held entry without a lane.
@@ -60,7 +64,7 @@ impl Order {
     }
 
     pub fn value(&self, lane: Slot) -> &[u8] {
-        &self.lanes[lane as usize].value
+        &self.lanes[lane].value
     }
 
     /// Whether a new entry with this value would have to wait.
@@ -69,13 +73,13 @@ impl Order {
     }
 
     pub fn heap_size(&self) -> usize {
-        memory::allocated(self.lanes.capacity() * size_of::<Lane>())
+        self.lanes.heap_size(|_| 0)
             + memory::table::<(Arc<[u8]>, Slot)>(self.by_value.capacity())
             + self.held.heap_size()
             + self.held.len() * size_of::<Id>()
             + memory::tree::<Id>(self.ready.len())
             + self.value_bytes
-            + self.lanes.len() * 3 * size_of::<usize>()
+            + self.by_value.len() * 3 * size_of::<usize>()
     }
 
     /// Gives an entry the turn, unless it would have to wait.
@@ -110,7 +114,7 @@ impl Order {
     pub fn clear_held(&mut self) {
         self.ready.clear();
         for slot in std::mem::take(&mut self.held).into_items().filter_map(|held| held.1) {
-            if self.lanes.get(slot as usize).is_some_and(|lane| !lane.waiting.is_empty()) {
+            if self.lanes.get(slot).is_some_and(|lane| !lane.waiting.is_empty()) {
                 self.change(slot, |lane| lane.waiting = IdSet::new());
             }
         }
@@ -118,7 +122,7 @@ impl Order {
 
     /// `turns` are the lanes of the pending records.
     pub fn check(&self, turns: impl Iterator<Item = Slot>) -> Result<(), Corrupt> {
-        let lanes = || self.lanes.iter().map(|(slot, lane)| (slot as Slot, lane));
+        let lanes = || self.lanes.iter();
         let mut turns: Vec<Slot> = turns.collect();
         turns.sort_unstable();
         let taken = lanes().filter(|(_, lane)| lane.is_taken).map(|(slot, _)| slot);
@@ -127,7 +131,7 @@ impl Order {
             (lane.is_taken || !lane.waiting.is_empty()) && self.by_value.get(&lane.value) == Some(&slot)
         };
         ensure(
-            lanes().all(is_listed) && self.by_value.len() == self.lanes.len(),
+            lanes().all(is_listed) && self.by_value.len() == lanes().count(),
             "a lane is unused or unlisted",
         )?;
         let loose = || self.held.iter().filter(|held| held.1.is_none()).map(|held| held.0);
@@ -157,7 +161,7 @@ impl Order {
     fn open(&mut self, value: &[u8], is_taken: bool) -> Slot {
         self.value_bytes += value.len();
         let value = Arc::<[u8]>::from(value);
-        let slot = self.lanes.insert(Lane { value: value.clone(), is_taken, waiting: IdSet::new() }) as Slot;
+        let slot = self.lanes.add(Lane { value: value.clone(), is_taken, waiting: IdSet::new() });
         self.by_value.insert(value, slot);
         slot
     }
@@ -165,7 +169,7 @@ impl Order {
     /// Edits a lane, then brings `ready` up to date and closes the lane if it is unused.
     fn change(&mut self, slot: Slot, edit: impl FnOnce(&mut Lane)) {
         work::count(1, 0);
-        let lane = &mut self.lanes[slot as usize];
+        let lane = &mut self.lanes[slot];
         if let Some(first) = lane.waiting.first_id().filter(|_| !lane.is_taken) {
             self.ready.remove(&first);
         }
@@ -175,10 +179,9 @@ impl Order {
             Some(first) => _ = self.ready.insert(first),
             None => {
                 self.value_bytes -= lane.value.len();
-                self.by_value.remove(&self.lanes.remove(slot as usize).value);
-                if self.lanes.is_empty() && self.held.is_empty() && self.lanes.capacity() > 1024 {
-                    *self = Order::default();
-                }
+                self.by_value.remove(&lane.value);
+                self.by_value.release_spare(TOLERATED_VALUES);
+                self.lanes.remove(slot);
             }
         }
     }

@@ -4,6 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::ops::RangeInclusive;
 
 use crate::engine::base::memory::allocated;
+use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::base::time::NEVER;
 use crate::engine::base::work;
 use crate::engine::entry::id::Id;
@@ -15,6 +16,7 @@ use crate::engine::wire::{Corrupt, ensure};
 
 /// Up to this many groups are simply looked at one by one.
 const FEW_GROUPS: usize = 4;
+const FEW_SPANS: usize = 8;
 
 format_struct! {
     /// The IDs above `after`, up to and including `through`.
@@ -155,6 +157,7 @@ impl Groups {
         let members = self.members();
         members.bounds_tree.take();
         let group = members.groups.remove(position);
+        members.groups.release_spare(FEW_GROUPS);
         members.copy_bytes -= group.copy_bytes();
         members.skipping -= usize::from(group.skips_any_ahead());
     }
@@ -215,6 +218,7 @@ impl Groups {
             spans[start] = span;
             spans.drain(start + 1..end);
         }
+        spans.release_spare(FEW_SPANS);
     }
 
     /// Takes back the entries that a group's cursor only held, before the group lets go of them. Another group may
@@ -254,6 +258,7 @@ impl Groups {
     pub fn note_last_id(&mut self, last_id: Id) {
         if let Some(members) = &mut self.0 {
             members.delivered.retain(|span| span.after < last_id);
+            members.delivered.release_spare(FEW_SPANS);
             members.delivered.iter_mut().for_each(|span| span.through = span.through.min(last_id));
         }
         self.iter().for_each(|group| group.note_last_id(last_id));

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use crate::engine::base::lazy::Vacant;
+use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::base::time::{self, NEVER};
 use crate::engine::base::{memory, work};
 use crate::engine::entry::fields::Fields;
@@ -58,6 +59,8 @@ pub fn content_token(fields: Fields) -> [u8; 16] {
         .fold(0, u128::wrapping_add)
         .to_le_bytes()
 }
+
+const FEW_MEMOS: usize = 16;
 
 /// Remembers at least one append.
 #[derive(Clone, Debug, Default)]
@@ -221,11 +224,9 @@ impl Dedup {
         if next_at == Some(at) {
             return;
         }
-        if producer.arrivals.capacity() > 16 + 4 * producer.arrivals.len() {
-            producer.arrivals.shrink_to_fit();
-            producer.memos.shrink_to_fit();
-            producer.recount(&mut self.heap_bytes);
-        }
+        producer.arrivals.release_spare(FEW_MEMOS);
+        producer.memos.release_spare(FEW_MEMOS);
+        producer.recount(&mut self.heap_bytes);
         let (_, name) = self.by_age.take(&(at, name.into())).expect("a producer is listed by age");
         match next_at {
             Some(next_at) => _ = self.by_age.insert((next_at, name)),

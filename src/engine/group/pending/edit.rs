@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::owner::Owner;
 use super::page::{CAPACITY, Page};
 use super::{Fenced, Pending, Record, Slot};
+use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::entry::id::Id;
 
 /// A consumer's records this many pages apart share a span.
@@ -32,10 +33,14 @@ impl Pending {
     /// Counts a record that was just written to the page at `at`.
     pub(super) fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
         if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
-            if self.owners.len() <= owner as usize {
-                self.owners.resize_with(owner as usize + 1, Owner::default);
+            let gain = |owned: &mut Owner| owned.gain(record.id, || nearby(&self.pages, at));
+            match self.owners.get_mut(owner) {
+                Some(owned) => gain(owned),
+                None => {
+                    self.owners.insert(owner, Owner::default());
+                    gain(&mut self.owners[owner]);
+                }
             }
-            self.owners[owner as usize].gain(record.id, || nearby(&self.pages, at));
         }
         self.len += 1;
         self.busy += u64::from(record.is_busy());
@@ -52,7 +57,7 @@ impl Pending {
                 continue;
             };
             if let Some(run @ [.., last]) = ids.split_off(..page.repeat_last(ids)) {
-                self.owners[owner as usize].gain_last(run.len() as u64, id, *last);
+                self.owners[owner].gain_last(run.len() as u64, id, *last);
                 self.len += run.len() as u64;
                 self.busy += if record.is_busy() { run.len() as u64 } else { 0 };
             }
@@ -89,7 +94,7 @@ impl Pending {
 
     fn disown(&mut self, owner: Option<Slot>, count: u64) {
         let Some(owner) = owner else { return };
-        let owned = &mut self.owners[owner as usize];
+        let owned = &mut self.owners[owner];
         owned.lose(count);
         if owned.is_stale(self.len) {
             self.recover_spans(owner);
@@ -103,7 +108,7 @@ impl Pending {
         for Record { id, .. } in self.owned_from(owner, Id::MIN) {
             owned.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
         }
-        self.owners[owner as usize] = owned;
+        self.owners[owner] = owned;
     }
 
     /// Adds a record above all others, and returns its page.
@@ -195,8 +200,6 @@ impl Pending {
     }
 
     pub(super) fn release_spare_room(&mut self) {
-        if self.pages.capacity() > 4 + 4 * self.pages.len() {
-            self.pages.shrink_to(2 * self.pages.len());
-        }
+        self.pages.release_spare(4);
     }
 }

@@ -16,6 +16,7 @@ use self::page::Page;
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
 use crate::engine::base::memory::{allocated, sampled};
+use crate::engine::base::slots::Slots;
 use crate::engine::base::work;
 use crate::engine::entry::id::Id;
 
@@ -30,7 +31,8 @@ struct Fenced {
 pub struct Pending {
     /// Each holds at least one record.
     pages: VecDeque<Fenced>,
-    owners: Vec<Owner>,
+    /// From a consumer's first record until the consumer goes.
+    owners: Slots<Owner>,
     len: u64,
     busy: u64,
     released: u64,
@@ -59,7 +61,7 @@ impl Pending {
     }
 
     pub fn owned_by(&self, owner: Slot) -> u64 {
-        self.owners.get(owner as usize).map_or(0, |owned| owned.count)
+        self.owners.get(owner).map_or(0, |owned| owned.count)
     }
 
     pub fn page_count(&self) -> usize {
@@ -68,9 +70,8 @@ impl Pending {
 
     pub fn heap_size(&self) -> usize {
         sampled(self.pages.len(), |at| self.pages[at].page.heap_size())
-            + sampled(self.owners.len(), |owner| self.owners[owner].heap_size())
+            + self.owners.heap_size(Owner::heap_size)
             + allocated(self.pages.capacity() * size_of::<Fenced>())
-            + allocated(self.owners.capacity() * size_of::<Owner>())
             + self.indexes.heap_size()
     }
 
@@ -118,7 +119,7 @@ impl Pending {
 
     /// One consumer's records from `start` on.
     pub fn owned_from(&self, owner: Slot, start: Id) -> impl Iterator<Item = Record> {
-        let spans = self.owners.get(owner as usize).map_or(&[][..], |owned| &owned.spans);
+        let spans = self.owners.get(owner).map_or(&[][..], |owned| &owned.spans);
         let spans = &spans[spans.partition_point(|span| span.1 < start)..];
         spans.iter().flat_map(move |span| self.owned_within(owner, span.0.max(start), span.1))
     }

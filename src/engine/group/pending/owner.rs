@@ -35,6 +35,9 @@ impl Owner {
         self.count += count;
         self.spans.truncate(self.spans.partition_point(|span| span.0 <= first));
         self.spans.last_mut().expect("a span covers the first record").1 = last;
+        if self.spans.capacity() > 4 * self.spans.len() {
+            self.spans.shrink_to_fit();
+        }
     }
 
     pub fn lose(&mut self, count: u64) {
