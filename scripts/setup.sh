@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes sure that a tool is there, and prints its path if it is a program.
 #
-#   setup.sh libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | python | node | release valkey|redis VERSION
+#   setup.sh libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | nats | python | node | release valkey|redis VERSION
 set -euo pipefail
 # shellcheck source=scripts/install-tools.sh
 source "$(dirname "$0")/install-tools.sh"
@@ -63,6 +63,17 @@ server() {
     fi
 }
 
+# The peer in the benchmark. Debian puts it in /usr/sbin, which a user's PATH may lack.
+nats() {
+    if [[ -n ${XS_NATS:-} ]]; then
+        command -v "$XS_NATS" || fail "XS_NATS=$XS_NATS is not a program"
+    elif ! first_program nats-server /usr/sbin/nats-server; then
+        say "No nats-server found. Its package may also start a system service, which the benchmark does not use."
+        system_install nats-server
+        first_program nats-server /usr/sbin/nats-server
+    fi
+}
+
 has_python() { python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; }
 
 python_with_venv() {
@@ -98,8 +109,9 @@ shellcheck) shell_linter ;;
 valgrind) have valgrind || system_install valgrind ;;
 cargo-fuzz) cargo_fuzz ;;
 server) server ;;
+nats) nats ;;
 python) python_with_venv ;;
 node) node_with_npm ;;
 release) conda_tool "$2-server" "$3" ;;
-*) fail "usage: $0 libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | python | node | release valkey|redis VERSION" ;;
+*) fail "usage: $0 libclang | rust-lints | shellcheck | cargo-fuzz | valgrind | server | nats | python | node | release valkey|redis VERSION" ;;
 esac

@@ -46,6 +46,8 @@ pub enum Baseline {
     DropInOff,
     /// The module on an easier job.
     Module,
+    /// A server of its own, which writes to files. Ours always has the AOF on.
+    JetStream,
     Nothing,
 }
 
@@ -135,6 +137,10 @@ impl Case {
     pub fn with_replica(mut self) -> Case {
         self.setup.replica = true;
         self
+    }
+
+    pub fn is_against_jetstream(&self) -> bool {
+        self.baseline == Baseline::JetStream
     }
 
     pub fn section(&self) -> &str {

@@ -22,7 +22,7 @@ pub fn seeded() -> SmallRng {
     SmallRng::seed_from_u64(1)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Data {
     /// Three small fields. `sensor` takes 100 values, `s0` to `s99`.
     Small,

@@ -1,6 +1,7 @@
 //! Measures native streams and the module side by side, in one server process. `--help` lists the options.
 //!
 //! `cases` says what is measured, `case` how the sides take turns, and `run` what a side can do in its turn.
+//! `search` draws cases at random, and `nats` is the peer.
 
 mod case;
 mod cases;
@@ -8,10 +9,12 @@ mod chart;
 mod data;
 mod files;
 mod meter;
+mod nats;
 mod options;
 mod pipe;
 mod report;
 mod run;
+mod search;
 mod stall;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -47,19 +50,31 @@ fn compare() -> Result<(), Box<dyn Error>> {
     };
     let folder = env::var_os("DATA").filter(|folder| !folder.is_empty());
     let sets = folder.map_or(Ok(Vec::new()), |folder| files::read_folder(Path::new(&folder)))?;
-    let cases = cases::all(sets);
+    let cases = options.search().map_or_else(|| cases::all(sets), search::cases);
     let chosen = options.choose(&cases)?;
     if options.list {
         chosen.iter().for_each(|&(case, aof)| println!("{}", case.full_name(aof)));
         return Ok(());
     }
 
+    if chosen.iter().any(|(case, _)| case.is_against_jetstream()) {
+        let nats = nats::Program::get()?;
+        println!(
+            "Under peers/ the first figure is that of NATS JetStream {}, which {}.",
+            nats.version,
+            nats.syncing()
+        );
+    }
     rlimit::increase_nofile_limit(OPEN_FILES)?;
     let started = Instant::now();
     let mut rows = measure(&chosen, &options);
-    rows.extend(report::geometric_means(&rows));
-    report::print_worst(&rows);
-    write_files(&rows, &options)?;
+    if let Some(seeds) = options.search() {
+        search::print_worst(seeds, &rows);
+    } else {
+        rows.extend(report::geometric_means(&rows));
+        report::print_worst(&rows);
+        write_files(&rows, &options)?;
+    }
     println!("Took {} s.", started.elapsed().as_secs());
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::error::Error;
+use std::ops::Range;
 
 use lexopt::prelude::*;
 
@@ -15,9 +16,12 @@ the end of a name: core/ack-1@ leaves out core/ack-100. DATA is a folder of .jso
   --list          Print the names of the chosen cases and stop
   --skip FILTER   Leave these cases out (may be repeated)
   --aof MODE      off, on or both. By default every case runs with the AOF off and, when there is no
-                  filter, those under core/, cold/ and backlog/ run again with it on
+                  filter, those under core/, cold/ and backlog/ run again with it on. Those under
+                  peers/ always have it on
   --rounds N      Turns for each side (default 5; fewer for slow cases)
   --scale X       Multiply the sizes by X (default 1). The targets assume 1
+  --search N      In place of the cases, draw N workloads at random and print the worst first
+  --seed N        The first workload's seed (default 1); the others have the next ones
 ";
 
 #[derive(Default)]
@@ -25,6 +29,8 @@ pub struct Options {
     pub list: bool,
     pub rounds: Option<usize>,
     pub scale: f64,
+    workloads: Option<u64>,
+    seed: Option<u64>,
     filters: Vec<String>,
     skipped: Vec<String>,
     aof: Option<&'static [bool]>,
@@ -43,6 +49,8 @@ impl Options {
                 Long("skip") => options.skipped.push(parser.value()?.string()?),
                 Long("rounds") => options.rounds = Some(parser.value()?.parse()?),
                 Long("scale") => options.scale = parser.value()?.parse()?,
+                Long("search") => options.workloads = Some(parser.value()?.parse()?),
+                Long("seed") => options.seed = Some(parser.value()?.parse()?),
                 Long("aof") => {
                     options.aof = Some(match parser.value()?.string()?.as_str() {
                         "off" => &[false],
@@ -58,7 +66,16 @@ impl Options {
         if options.rounds == Some(0) || !(options.scale > 0.0 && options.scale.is_finite()) {
             return Err("--rounds and --scale must be above 0".into());
         }
+        if options.workloads == Some(0) || (options.seed.is_some() && options.workloads.is_none()) {
+            return Err("--search must be above 0, and --seed needs it".into());
+        }
         Ok(Some(options))
+    }
+
+    /// The seeds of the workloads, if this is a search.
+    pub fn search(&self) -> Option<Range<u64>> {
+        let first = self.seed.unwrap_or(1);
+        self.workloads.map(|count| first..first.saturating_add(count))
     }
 
     /// The cases to run, each with whether the AOF is on.
@@ -72,6 +89,7 @@ impl Options {
                 && !self.skipped.iter().any(|filter| matches(case, filter))
         };
         let runs_with = |case: &Case, aof: bool| match self.aof {
+            _ if case.is_against_jetstream() => aof,
             Some(modes) => modes.contains(&aof),
             None => {
                 !aof || (self.filters.is_empty() && ["core", "cold", "backlog"].contains(&case.section()))

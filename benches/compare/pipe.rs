@@ -5,10 +5,12 @@ use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::time::{Duration, Instant};
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use crate::support::PATIENCE;
 
 /// A window of commands closes at the first of these. Two windows are in flight, so the server never idles.
-const WINDOW_COMMANDS: usize = 200;
+pub const WINDOW_COMMANDS: usize = 200;
 const WINDOW_BYTES: usize = 128 << 10;
 const WINDOW_ENTRIES: usize = 1000;
 
@@ -127,13 +129,15 @@ pub struct Pipe {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// If set, a running hash of every string in the replies.
+    pub digest: Option<u64>,
 }
 
 impl Pipe {
     pub fn connect(port: u16) -> Pipe {
         let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).expect("the server takes connections");
         socket.set_nodelay(true).and(socket.set_read_timeout(Some(PATIENCE))).expect("the socket is open");
-        Pipe { socket, buffer: vec![0; 256 << 10], start: 0, end: 0 }
+        Pipe { socket, buffer: vec![0; 256 << 10], start: 0, end: 0, digest: None }
     }
 
     /// Sends the batch as a pipeline and returns the IDs in its replies.
@@ -176,7 +180,11 @@ impl Pipe {
             match (kind, number(rest).map(|value| value as usize)) {
                 (b'-', _) => panic!("{} failed: {}", batch.describe(index), rest.escape_ascii()),
                 (b':', Some(value)) => *sum.get_or_insert(0) += value,
-                (b'$' | b'=', Some(length)) => ids.extend(Id::parse(&self.take(length + 2)[..length])),
+                (b'$' | b'=', Some(length)) => {
+                    let (digest, text) = (self.digest, &self.take(length + 2)[..length]);
+                    ids.extend(Id::parse(text));
+                    self.digest = digest.map(|digest| xxh3_64_with_seed(text, digest));
+                }
                 (b'%', Some(pairs)) => unread += 2 * pairs,
                 (b'*' | b'~', Some(length)) => {
                     items.get_or_insert(length);

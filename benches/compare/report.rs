@@ -21,7 +21,8 @@ Sizes are the change in `used_memory` three seconds
 after the last write. Geometric means cover the sets whose mean entry is under 2 KB, apart from the UUID jobs
 and the random bytes. A ratio above 1 is better than native. Where `*` marks the first figure, it is the
 module's own on an easier job. `aof:` rows have the AOF on; there a target is at most 85% of what a module
-that stores nothing achieves.";
+that stores nothing achieves. Under `peers/` the first figure is that of NATS JetStream, in the version named,
+and both are the CPU time of all threads.";
 
 #[derive(Clone, Copy)]
 pub struct Figure {

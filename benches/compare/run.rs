@@ -11,6 +11,9 @@ use crate::meter::Cost;
 use crate::pipe::{Batch, Expect, Id, Pipe, spell};
 use crate::support::{Client, Reply, Server, wait_until};
 
+/// By then the module has started to compress a stream that gets no more entries.
+pub const GOING_COLD: Duration = Duration::from_secs(2);
+
 /// Cases share a server only if their set-ups are equal.
 #[derive(Clone, Default, PartialEq)]
 pub struct Setup {
@@ -122,6 +125,11 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Starts a hash of the strings in the replies to batches, and returns the one so far.
+    pub fn start_digest(&mut self) -> u64 {
+        self.pipe.digest.replace(0).unwrap_or(0)
+    }
+
     /// Pipelines commands on the clock.
     pub fn time(&mut self, commands: impl IntoIterator<Item = impl AsRef<str>>, expect: Expect) -> Vec<Id> {
         self.play(&self.batch_of(commands, expect), true)
@@ -203,7 +211,7 @@ impl<'a> Run<'a> {
     /// On the module's side, waits until it has compressed all that it is going to.
     pub fn wait_until_cold(&mut self) {
         if self.renames {
-            sleep(Duration::from_secs(2));
+            sleep(GOING_COLD);
             let backlog = |admin: &mut Client| admin.info("xs").number("xs_compressor_backlog_bytes");
             wait_until("the compressor is idle", || backlog(&mut self.stage.admin) == 0);
         }

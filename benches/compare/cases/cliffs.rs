@@ -14,7 +14,6 @@ use crate::run::Run;
 
 /// Enough for 2,000 readers to be a block or more apart.
 const JSON_ENTRIES: usize = 200_000;
-const JSON: Load = Load { data: Data::Json, ..SINGLY };
 const ROUNDS: usize = 3;
 
 pub fn cases() -> Vec<Case> {
@@ -35,7 +34,7 @@ pub fn cases() -> Vec<Case> {
         once.push(survivor(format!("orderby-value-{place}"), 300_000, share, leave_one_value));
         once.push(survivor(format!("consumer-{place}"), 200_000, share, leave_one_consumer));
     }
-    once.extend([slow_streams("small", SINGLY, 20_000), slow_streams("json", JSON, 5000)]);
+    once.extend([slow_streams("logs", Data::Logs, 10_000), slow_streams("json", Data::Json, 5000)]);
     let timed = timed.into_iter().map(|case| case.rounds(ROUNDS));
     timed.chain(once.into_iter().map(|case| case.rounds(1).on_a_new_server())).collect()
 }
@@ -62,7 +61,7 @@ fn readers(readers: usize, count: usize, entries_each: usize, target: f64) -> Ca
 fn add_at_maxbytes(run: &mut Run, size: usize) -> usize {
     const STREAMS: usize = 300;
     const LENGTH: usize = 300;
-    let load = Load { streams: STREAMS, ..JSON };
+    let load = Load { data: Data::Json, streams: STREAMS, ..SINGLY };
     run.kept("full", |run| {
         if run.ours {
             let bytes: usize = Data::Json.entries().take(LENGTH).map(|entry| bytes_sent(&entry)).sum();
@@ -124,7 +123,9 @@ fn capped_memory(length: usize) -> Case {
 /// `leave_one` makes `size` things and removes all but the one that lies `share` of the way through them.
 fn survivor(name: String, size: usize, share: f64, leave_one: fn(&mut Run, usize, usize)) -> Case {
     let body = move |run: &mut Run, size: usize| {
-        let before = run.starting_memory();
+        run.starting_memory();
+        // The buffers of a new connection, which soon shrink, outweigh what is left.
+        let before = run.settled_memory();
         leave_one(run, size, ((size - 1) as f64 * share) as usize);
         let grown = run.settled_memory() - before;
         let reported = run.ask("MEMORY USAGE s SAMPLES 0").int();
@@ -152,11 +153,12 @@ fn leave_one_consumer(run: &mut Run, consumers: usize, survivor: usize) {
 }
 
 /// All threads' CPU time per entry. Only our side waits between entries, so only it pays for the idle server.
-fn slow_streams(name: &str, load: Load, streams: usize) -> Case {
+fn slow_streams(name: &str, data: Data, streams: usize) -> Case {
     const EARLIER: usize = 30;
-    const TIMED: usize = 3;
+    /// Enough for a tail to become worth compressing.
+    const TIMED: usize = 8;
     Case::new(format!("cliffs/slow-streams-{name}"), streams, move |run, streams| {
-        let (load, mut entries) = (Load { streams, ..load }, load.data.entries());
+        let (load, mut entries) = (Load { data, streams, ..SINGLY }, data.entries());
         let earlier = Load { count: EARLIER, madd: true, ..load };
         run.play(&earlier.adds(run, &mut entries, EARLIER * streams), false);
         run.wait_until_cold();

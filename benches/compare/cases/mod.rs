@@ -8,6 +8,7 @@ mod commands;
 mod cycle;
 mod deployment;
 mod grid;
+mod peers;
 mod policies;
 mod space;
 mod stalls;
@@ -31,6 +32,7 @@ pub fn all(files: Vec<Set>) -> Vec<Case> {
         stalls::cases(),
         blocking::cases(),
         deployment::cases(),
+        peers::cases(),
     ];
     sections.into_iter().flatten().collect()
 }
