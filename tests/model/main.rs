@@ -8,6 +8,7 @@ mod deployment;
 mod dice;
 mod guarantees;
 mod log;
+mod many_groups;
 mod naive;
 mod pending;
 mod shrinking;

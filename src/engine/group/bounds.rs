@@ -12,14 +12,39 @@ pub struct Bounds {
     /// Nothing up to it is pending or held.
     pub settled_through: Id,
     pub deadline: u64,
+    /// A trim that ends before it need not visit the group.
+    spared_before_ms: u64,
+    /// Nor need a deletion that starts after it. Of several, the latest counts as the least.
+    minds_deletion_through_ms: u64,
 }
 
 impl Bounds {
-    pub const NOBODY: Bounds = Bounds { cursor: Id::MAX, settled_through: Id::MAX, deadline: NEVER };
+    pub const NOBODY: Bounds = Bounds {
+        cursor: Id::MAX,
+        settled_through: Id::MAX,
+        deadline: NEVER,
+        spared_before_ms: u64::MAX,
+        minds_deletion_through_ms: 0,
+    };
 
+    #[inline]
     pub fn of(group: &Group) -> Bounds {
         let settled_through = group.first_unsettled().map_or(Id::MAX, |id| id.previous().unwrap_or(Id::MIN));
-        Bounds { cursor: group.cursor(), settled_through, deadline: group.deadline() }
+        Bounds {
+            cursor: group.cursor(),
+            settled_through,
+            deadline: group.deadline(),
+            spared_before_ms: group.spared_before_ms().max(group.cursor().ms.min(settled_through.ms)),
+            minds_deletion_through_ms: group.minds_deletion_through_ms(),
+        }
+    }
+
+    pub fn minds_trim(&self, through: Id) -> bool {
+        self.finished_through() < through && self.spared_before_ms <= through.ms
+    }
+
+    pub fn minds_deletion(&self, lowest: Id, highest: Id) -> bool {
+        self.settled_through < highest && self.minds_deletion_through_ms >= lowest.ms
     }
 
     /// Nothing up to it is needed.
@@ -32,6 +57,8 @@ impl Bounds {
             cursor: self.cursor.min(other.cursor),
             settled_through: self.settled_through.min(other.settled_through),
             deadline: self.deadline.min(other.deadline),
+            spared_before_ms: self.spared_before_ms.min(other.spared_before_ms),
+            minds_deletion_through_ms: self.minds_deletion_through_ms.max(other.minds_deletion_through_ms),
         }
     }
 }

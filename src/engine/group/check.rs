@@ -25,6 +25,7 @@ impl Group {
         ensure(revived.ids().chain(reasons.ids()).all(is_unsettled), "a copy or a reason is left over")?;
         ensure(dead.is_sound() && revived.is_sound(), "the size of the dead letters is wrong")?;
         ensure(bodiless.ids().eq(self.find_bodiless(entries)), "the deliveries without entries are wrong")?;
+        self.check_spared(log)?;
         let skipped = self.count_skipped(Id::MIN..=Id::MAX, entries);
         ensure(self.ahead.skipped == skipped, "the count of skipped entries is wrong")?;
         let through = self.ahead.skipped_through.get().max(self.cursor);

@@ -18,6 +18,7 @@ mod redelivery;
 mod removal;
 mod room;
 pub(in crate::engine) mod set;
+mod spared;
 mod stored;
 
 use smallvec::SmallVec;
@@ -33,6 +34,7 @@ pub use self::letters::DeadLetter;
 pub use self::policy::{BadPolicy, Policy};
 use self::recovery::Recovery;
 pub use self::redelivery::Verdict;
+use self::spared::Spared;
 pub use self::stored::{RECORDS_PER_PART, Stored, StoredConsumer, StoredRecord};
 use crate::engine::base::lazy::Lazy;
 use crate::engine::base::memory::allocated;
@@ -68,11 +70,12 @@ pub struct Group {
     pending: Pending,
     recovery: Lazy<Recovery>,
     ahead: Ahead,
+    spared: Spared,
 }
 
 impl Group {
     pub(in crate::engine) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
-        let (counters, consumers, pending, recovery, ahead) = Default::default();
+        let (counters, consumers, pending, recovery, ahead, spared) = Default::default();
         Group {
             name: name.into(),
             cursor,
@@ -83,6 +86,7 @@ impl Group {
             pending,
             recovery,
             ahead,
+            spared,
         }
     }
 
@@ -99,7 +103,7 @@ impl Group {
     }
 
     pub fn counters(&self) -> Counters {
-        self.counters
+        Counters { lost: self.counters.lost.saturating_add(self.spared.lost()), ..self.counters }
     }
 
     pub fn consumers(&self) -> &Consumers {

@@ -50,6 +50,10 @@ impl Order {
         self.held.first_id()
     }
 
+    pub fn last_held(&self) -> Option<Id> {
+        self.held.last().map(|held| held.0)
+    }
+
     /// Held entries with their values.
     pub fn held(&self, range: RangeInclusive<Id>) -> impl Iterator<Item = (Id, Option<&[u8]>)> {
         self.held.range(range).map(|(id, &lane)| (id, lane.map(|lane| self.value(lane))))

@@ -28,7 +28,7 @@ impl Leaving {
 }
 
 impl Group {
-    pub(in crate::engine) fn entries_deleted(&mut self, ids: &[Id], report: &mut Report) {
+    pub(super) fn entries_deleted(&mut self, ids: &[Id], report: &mut Report) {
         if !self.policy().has_lease() && !self.policy().has_pending_limit() {
             return;
         }
@@ -43,13 +43,7 @@ impl Group {
     }
 
     /// Accounts for a trim of the log's oldest `count` entries, the last of which is `through`, before it happens.
-    pub(in crate::engine) fn entries_trimmed(
-        &mut self,
-        log: &Log,
-        count: u64,
-        through: Id,
-        report: &mut Report,
-    ) {
+    pub(super) fn entries_trimmed(&mut self, log: &Log, count: u64, through: Id, report: &mut Report) {
         let (Some(floor), mut entries) = (log.first_id(), log.cursor()) else { return };
         if self.skips_any_ahead() {
             self.ahead.skipped -= self.count_skipped(floor..=through, &mut entries);

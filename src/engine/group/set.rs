@@ -11,6 +11,7 @@ use crate::engine::entry::id::Id;
 use crate::engine::group::Group;
 use crate::engine::group::bounds::{Bounds, BoundsTree};
 use crate::engine::log::Log;
+use crate::engine::report::Report;
 use crate::engine::wire::format::format_struct;
 use crate::engine::wire::{Corrupt, ensure};
 
@@ -42,6 +43,8 @@ struct Members {
     /// No group's deadline is before it.
     deadline: u64,
     copy_bytes: u64,
+    /// A running total of the entries that were trimmed, from which an overrun group learns what it has lost.
+    trimmed: u64,
     /// How many groups skip entries above their cursors.
     skipping: usize,
     /// No group knows an ID that is above both this and the stream's last, so most appends need not ask them.
@@ -51,16 +54,12 @@ struct Members {
 }
 
 impl Groups {
-    fn groups(&self) -> &[Box<Group>] {
-        self.0.as_ref().map_or(&[], |members| &members.groups)
-    }
-
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Group> {
-        self.groups().iter().inspect(|_| work::count(1, 0)).map(|group| &**group)
+        (0..self.count()).inspect(|_| work::count(1, 0)).map(|position| self.at(position))
     }
 
     pub fn count(&self) -> usize {
-        self.groups().len()
+        self.0.as_ref().map_or(0, |members| members.groups.len())
     }
 
     #[inline]
@@ -73,7 +72,9 @@ impl Groups {
     }
 
     pub fn at(&self, position: usize) -> &Group {
-        &self.groups()[position]
+        let Members { groups, trimmed, .. } = self.0.as_deref().expect("the group exists");
+        groups[position].spared.catch_up(*trimmed);
+        &groups[position]
     }
 
     pub fn get(&self, name: &[u8]) -> Option<&Group> {
@@ -168,6 +169,7 @@ impl Groups {
         members.copy_bytes -= group.copy_bytes();
         members.skipping -= usize::from(group.skips_any_ahead());
         work::count(1, 0);
+        group.stop_sparing(members.trimmed);
         let result = edit(group);
         members.copy_bytes += group.copy_bytes();
         members.skipping += usize::from(group.skips_any_ahead());
@@ -254,6 +256,37 @@ impl Groups {
         }
     }
 
+    /// After entries were deleted from the log.
+    pub fn note_deleted(&mut self, ids: &[Id], report: &mut Report) {
+        if self.count() > 0 {
+            let (lowest, highest) =
+                ids.iter().fold((Id::MAX, Id::MIN), |ends, &id| (ends.0.min(id), ends.1.max(id)));
+            self.edit_each(
+                |bounds| bounds.minds_deletion(lowest, highest),
+                |group| group.entries_deleted(ids, report),
+            );
+        }
+    }
+
+    /// Before the log's oldest `count` entries are trimmed.
+    pub fn note_trimming(&mut self, count: u64, log: &Log, report: &mut Report) {
+        if self.count() == 0 {
+            return;
+        }
+        let trimmed = self.members().trimmed + count;
+        if self.least().minds_trim(log.nth_ceiling(count)) {
+            let through = log.nth_id(count);
+            self.edit_each(
+                |bounds| bounds.minds_trim(through),
+                |group| {
+                    group.entries_trimmed(log, count, through, report);
+                    group.spare_after(through, trimmed);
+                },
+            );
+        }
+        self.members().trimmed = trimmed;
+    }
+
     /// The IDs above the stream's last are free for new entries, which nobody has been given.
     pub fn note_last_id(&mut self, last_id: Id) {
         if let Some(members) = &mut self.0 {
@@ -261,7 +294,8 @@ impl Groups {
             members.delivered.release_spare(FEW_SPANS);
             members.delivered.iter_mut().for_each(|span| span.through = span.through.min(last_id));
         }
-        self.iter().for_each(|group| group.note_last_id(last_id));
+        // As an edit, since a new entry may now fall below a cursor that was overrun.
+        self.edit_each(|_| true, |group| group.note_last_id(last_id));
         self.refresh_known();
     }
 

@@ -111,7 +111,7 @@ fn number_last<T>(list: &mut Vec<T>, item: T) -> Slot {
 impl Group {
     pub(in crate::engine) fn store<'a>(&'a self, mut emit: impl FnMut(Stored<'a>)) {
         let recovery = &*self.recovery;
-        emit(Stored::Counters { counters: self.counters, releases: self.releases });
+        emit(Stored::Counters { counters: self.counters(), releases: self.releases });
         for (_, consumer) in self.consumers.iter() {
             let (name, seen_at, active_at) = (&*consumer.name, consumer.seen_at, consumer.active_at);
             emit(Stored::Consumer { consumer: StoredConsumer { name, seen_at, active_at } });

@@ -170,22 +170,15 @@ impl Stream {
     fn remove(&mut self, ids: &[Id], report: &mut Report) -> u64 {
         self.groups.note_leaving(ids, &self.log);
         let removed = self.log.remove(ids);
-        if let Some(&top) = ids.iter().max().filter(|_| removed > 0) {
-            self.groups
-                .edit_each(|bounds| bounds.settled_through < top, |group| group.entries_deleted(ids, report));
+        if removed > 0 {
+            self.groups.note_deleted(ids, report);
         }
         removed
     }
 
     fn trim(&mut self, count: u64, report: &mut Report) -> Result<u64, Corrupt> {
         ensure(count > 0 && count <= self.log.len(), "a trim does not fit the stream's length")?;
-        if self.groups.count() > 0 && self.groups.least().finished_through() < self.log.nth_ceiling(count) {
-            let through = self.log.nth_id(count);
-            self.groups.edit_each(
-                |bounds| bounds.finished_through() < through,
-                |group| group.entries_trimmed(&self.log, count, through, report),
-            );
-        }
+        self.groups.note_trimming(count, &self.log, report);
         self.log.remove_oldest(count, self.settings().max_bytes > 0);
         Ok(count)
     }
