@@ -10,6 +10,7 @@ mod claim;
 mod convert;
 mod dead;
 mod delete;
+mod encoder;
 mod error;
 mod group;
 mod help;
@@ -32,6 +33,7 @@ pub mod table;
 
 pub use self::call::{Call, CallBuffers};
 pub use self::convert::{Conversion, Direction};
+pub use self::encoder::Encoder;
 pub use self::error::{Error, Outcome};
 pub use self::primary_forms::needs_primary;
 pub use self::reply::{Reply, Shape};

@@ -6,6 +6,7 @@ use super::background::strays;
 use super::blocking::{searches, waiters};
 use super::session::divergence;
 use super::sys::api::{Context, OK, raw};
+use super::sys::raw_reply;
 use super::value::totals;
 use crate::engine::log::cache;
 
@@ -36,11 +37,17 @@ unsafe extern "C" fn report(info: *mut raw::RedisModuleInfoCtx, is_crash_report:
         (c"keys_scanned", strays::keys_scanned(context)),
         (c"apply_failures", divergence::count()),
     ];
-    // SAFETY: the server passes an INFO reply in progress, and copies the names.
+    let reply_path = match raw_reply::call_in_use(context) {
+        Some(call) if call.is_public => c"raw-api",
+        Some(_) => c"raw-symbol",
+        None => c"elements",
+    };
+    // SAFETY: the server passes an INFO reply in progress, and copies the texts.
     unsafe {
         api!(RedisModule_InfoAddSection)(info, c"".as_ptr());
         for (name, value) in fields {
             api!(RedisModule_InfoAddFieldULongLong)(info, name.as_ptr(), value);
         }
+        api!(RedisModule_InfoAddFieldCString)(info, c"reply_path".as_ptr(), reply_path.as_ptr());
     }
 }

@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use super::access::probe;
 use super::background::{events, tick};
 use super::blocking::client;
-use super::dispatch::{filter, register, rerun};
+use super::dispatch::{filter, register, reply_path, rerun};
 use super::sys::api::{self, Context, ERR, OK, raw};
 use super::sys::{capabilities, functions, role, settings, timer};
 use super::threads::{compressor, read_ahead};
@@ -82,11 +82,12 @@ fn load(context: Context, argc: c_int) -> Result<(), String> {
         "a command could not be registered; is its name taken?",
     )?;
     step(
-        settings::register(context, compressor::resume, follow_drop_in),
+        settings::register(context, compressor::resume, follow_drop_in, reply_path::choose),
         "a setting that starts with 'xs.' is wrong",
     )?;
     step(info::register(context) && events::subscribe(context), "the server refused a callback")?;
     follow_drop_in(context);
+    reply_path::choose(context);
     // Last, since a module that fails to load is unmapped.
     step(compressor::start(context) && read_ahead::start(), "a background thread could not be started")
 }

@@ -33,6 +33,7 @@ mod native_rights;
 mod ordering;
 mod persistence;
 mod queries;
+mod raw_replies;
 mod recording;
 mod refusals;
 mod replication;

@@ -3,4 +3,5 @@
 pub mod filter;
 mod handlers;
 pub mod register;
+pub mod reply_path;
 pub mod rerun;

@@ -15,14 +15,15 @@ use super::convert::{self, stranded};
 use super::sys::api::{self, Context, OK, OwnedStr, Str};
 use super::sys::call::Flag;
 use super::sys::locked::Locked;
+use super::sys::raw_reply::RawReply;
 use super::sys::{capabilities, settings};
 use super::threads::compressor;
 use super::value::key::{Key, Purpose};
 use super::value::{Value, data_type};
 use crate::command::table::{Access, Command};
 use crate::command::{
-    Call, CallBuffers, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Search, Server,
-    Wait, Writing,
+    Call, CallBuffers, Conversion, Dialect, Direction, Error, Origin, Outcome, Replication, Reply, Search,
+    Server, Wait, Writing,
 };
 use crate::engine::entry::id::Id;
 use crate::engine::report::Event;
@@ -52,6 +53,7 @@ pub struct Session<'a> {
     context: Context<'a>,
     argv: &'a [Str<'a>],
     caller: Caller<'a>,
+    raw_reply: Option<RawReply<'a>>,
     /// The timer runs none.
     command: Option<&'static Command>,
     now: u64,
@@ -124,6 +126,7 @@ impl<'a> Session<'a> {
             context,
             argv,
             caller,
+            raw_reply: RawReply::new(context),
             command,
             now: api::command_time_ms(),
             stays_blocked: Cell::new(false),
@@ -135,13 +138,26 @@ impl<'a> Session<'a> {
 
     fn with_call(&self, words: &[&[u8]], run: impl FnOnce(&Call) -> Outcome) -> Outcome {
         let buffers = IDLE_BUFFERS.get(self.context).borrow_mut().pop().unwrap_or_default();
-        let call = Call::new(words, self, &self.context, &buffers);
+        let reply = self.raw_reply.as_ref().map_or(&self.context as &dyn Reply, |raw| raw);
+        let call = Call::new(words, self, reply, &buffers);
         let outcome = run(&call);
+        self.flush_reply();
         if let Some(ticket) = self.gave_way.get() {
             searches::line_up(self.context, ticket, call.progress.take());
         }
         IDLE_BUFFERS.get(self.context).borrow_mut().push(buffers);
         outcome
+    }
+
+    /// Comes before whatever can write to our client: an error, or the push that follows a change or an expiry.
+    fn flush_reply(&self) {
+        self.raw_reply.iter().for_each(RawReply::flush);
+    }
+
+    /// Opening a key can expire it, and sends events.
+    fn open(&self, key: usize, purpose: Purpose) -> Key<'a> {
+        self.flush_reply();
+        Key::open(self.context, self.argv[key], purpose)
     }
 }
 
@@ -166,7 +182,7 @@ impl Server for Session<'_> {
     }
 
     fn read(&self, key: usize, look: &mut dyn FnMut(Option<&Stream>)) -> Outcome {
-        let value = Key::open(self.context, self.argv[key], Purpose::Read).value()?;
+        let value = self.open(key, Purpose::Read).value()?;
         look(value.as_ref().map(|value| value.stream(self.context)).as_deref());
         if let Some(value) = value.filter(|value| value.is_stray(self.context)) {
             value.enlist(self.context, self.now, || (self.context.db(), self.argv[key].bytes()));
@@ -176,11 +192,8 @@ impl Server for Session<'_> {
 
     fn write(&self, key: usize, change: Writing) -> Outcome {
         let name = self.argv[key];
-        let key = Key::open(
-            self.context,
-            name,
-            if matches!(self.caller, Caller::Timer) { Purpose::Inspect } else { Purpose::Write },
-        );
+        let key = self
+            .open(key, if matches!(self.caller, Caller::Timer) { Purpose::Inspect } else { Purpose::Write });
         let (value, events, new_blocks) = match key.value()? {
             Some(value) => {
                 let (events, new_blocks) = value.edit(self.context, |stream| {
@@ -204,6 +217,7 @@ impl Server for Session<'_> {
                 (value, Some(events), new_blocks)
             }
         };
+        self.flush_reply();
         drop(key);
         value.enlist(self.context, self.now, || (self.context.db(), name.bytes()));
         if new_blocks > 0 {
@@ -260,8 +274,7 @@ impl Server for Session<'_> {
     }
 
     fn block(&self, wait: &Wait) -> bool {
-        let is_native =
-            |key: usize| Key::open(self.context, self.argv[key], Purpose::Inspect).is_native_stream();
+        let is_native = |key: usize| self.open(key, Purpose::Inspect).is_native_stream();
         match self.caller {
             // The stream was exported, and nothing will come under this command's name. It ends as on a time-out.
             Caller::Woken(_) if wait.keys.iter().any(|key| is_native(key.0)) => false,

@@ -105,6 +105,16 @@ impl CallReply {
         self.kind() == raw::REDISMODULE_REPLY_PROMISE as c_int
     }
 
+    /// The bytes that a client would have been sent.
+    pub fn protocol(&self) -> &[u8] {
+        let mut len = 0;
+        // SAFETY: the reply owns its `len` bytes, and lives as long as `self`.
+        unsafe {
+            let bytes = api!(RedisModule_CallReplyProto)(self.0.as_ptr(), &mut len);
+            if bytes.is_null() { &[] } else { std::slice::from_raw_parts(bytes.cast(), len) }
+        }
+    }
+
     pub fn error(&self) -> Option<Error> {
         self.is_error().then(|| Error::quoting("{}", &[ReplyPart::of(self).text().unwrap_or_default()]))
     }

@@ -11,7 +11,7 @@ use super::api::{self, Context, errno, raw};
 use super::role::{self, Role};
 use crate::command::{Dialect, Origin};
 
-mod vendor {
+pub(super) mod vendor {
     include!(concat!(env!("OUT_DIR"), "/vendor.rs"));
 }
 
@@ -33,7 +33,7 @@ pub fn get() -> &'static Capabilities {
 
 /// # Safety
 /// `F` is the type of the function with this name.
-unsafe fn find<F>(name: &CStr) -> Option<F> {
+pub(super) unsafe fn find<F>(name: &CStr) -> Option<F> {
     let mut function: Option<F> = None;
     // SAFETY: the server writes the function's address, or nothing.
     unsafe { api!(RedisModule_GetApi)(name.as_ptr(), (&raw mut function).cast()) };

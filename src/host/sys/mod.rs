@@ -9,6 +9,8 @@ pub mod call;
 pub mod capabilities;
 pub mod incoming;
 pub mod locked;
+pub mod raw_call;
+pub mod raw_reply;
 mod reply;
 pub mod role;
 pub mod settings;

@@ -19,6 +19,8 @@ static COMPRESSION: Switch =
     Switch { name: c"compression", is_on: AtomicBool::new(true), on_change: OnceLock::new() };
 static DROP_IN: Switch =
     Switch { name: c"drop-in", is_on: AtomicBool::new(false), on_change: OnceLock::new() };
+static RAW_REPLIES: Switch =
+    Switch { name: c"raw-replies", is_on: AtomicBool::new(true), on_change: OnceLock::new() };
 
 /// The server's `stream-node-max-entries`, or 0 until it is next needed.
 static TRIM_STEP: AtomicU64 = AtomicU64::new(0);
@@ -33,6 +35,10 @@ pub fn drops_in() -> bool {
     DROP_IN.is_on.load(Relaxed)
 }
 
+pub fn allows_raw_replies() -> bool {
+    RAW_REPLIES.is_on.load(Relaxed)
+}
+
 pub fn trim_step(context: Context) -> u64 {
     if TRIM_STEP.load(Relaxed) == 0 {
         let reply = context.call_words(c"CONFIG", &[], &[b"GET", b"stream-node-max-entries"]);
@@ -44,7 +50,12 @@ pub fn trim_step(context: Context) -> u64 {
     TRIM_STEP.load(Relaxed)
 }
 
-pub fn register(context: Context, on_compression: fn(Context), on_drop_in: fn(Context)) -> bool {
+pub fn register(
+    context: Context,
+    on_compression: fn(Context),
+    on_drop_in: fn(Context),
+    on_raw_replies: fn(Context),
+) -> bool {
     let register = |switch: &'static Switch, on_change: fn(Context)| {
         switch.on_change.get_or_init(|| on_change);
         let (default, data) =
@@ -65,6 +76,7 @@ pub fn register(context: Context, on_compression: fn(Context), on_drop_in: fn(Co
     };
     register(&COMPRESSION, on_compression)
         && register(&DROP_IN, on_drop_in)
+        && register(&RAW_REPLIES, on_raw_replies)
         // SAFETY: the context is that of the module's loading.
         && unsafe { api!(RedisModule_LoadConfigs)(context.raw()) } == OK
 }
