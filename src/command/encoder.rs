@@ -1,5 +1,7 @@
 //! A piece of a reply as protocol bytes. It takes only the elements that RESP2 and RESP3 write alike.
 
+use crate::engine::entry::fields::Fields;
+
 /// As much as one block of a client's output, so the server checks its limits as often as for any other reply.
 const PIECE_BYTES: usize = 16 << 10;
 /// A second copy of a longer string costs more than the call that it saves.
@@ -8,6 +10,7 @@ const LONGEST_STRING: usize = 2 << 10;
 const LONGEST_SHORT_STRING: usize = 32;
 /// A type byte, any 64-bit number and a line break.
 const LINE_BYTES: usize = 23;
+const SHORT_BULK_BYTES: usize = LINE_BYTES + LONGEST_SHORT_STRING + 2;
 
 /// Each method that adds an element says whether it did. If not, it has added nothing.
 pub struct Encoder {
@@ -43,19 +46,36 @@ impl Encoder {
 
     #[inline(always)]
     pub fn bulk(&mut self, string: &[u8]) -> bool {
-        const SHORT_BYTES: usize = LINE_BYTES + LONGEST_SHORT_STRING + 2;
         match string.len() {
-            ..=LONGEST_SHORT_STRING => {
-                self.add(|out: &mut [u8; SHORT_BYTES]| put_bulk(out, string, put_short))
-            }
+            ..=LONGEST_SHORT_STRING => self.add(
+                #[inline(always)]
+                |out: &mut [u8; SHORT_BULK_BYTES]| put_bulk(out, string),
+            ),
             _ => self.long_bulk(string),
         }
+    }
+
+    /// Adds short names and values for as long as they come and fit, and gives the fields that are left. With the
+    /// length in a register and all inlined, an entry of three fields takes 100 instructions fewer.
+    #[inline(always)]
+    pub fn short_pairs<'a>(&mut self, mut fields: Fields<'a>) -> Fields<'a> {
+        let mut len = self.len;
+        while len <= PIECE_BYTES - 2 * SHORT_BULK_BYTES
+            && let Some((name, names)) = fields.names.split_short(LONGEST_SHORT_STRING as u8)
+            && let Some((value, values)) = fields.values.split_short(LONGEST_SHORT_STRING as u8)
+        {
+            len += put_bulk(self.room_at::<SHORT_BULK_BYTES>(len), name);
+            len += put_bulk(self.room_at::<SHORT_BULK_BYTES>(len), value);
+            fields = Fields { names, values };
+        }
+        self.len = len;
+        fields
     }
 
     #[inline(never)]
     fn long_bulk(&mut self, string: &[u8]) -> bool {
         const LONG_BYTES: usize = LINE_BYTES + LONGEST_STRING + 2;
-        string.len() <= LONGEST_STRING && self.add(|out: &mut [u8; LONG_BYTES]| put_bulk(out, string, put))
+        string.len() <= LONGEST_STRING && self.add(|out: &mut [u8; LONG_BYTES]| put_bulk(out, string))
     }
 
     /// `write` gives the length of what it wrote. With room of a known size, it needs no bounds checks of its own.
@@ -63,9 +83,14 @@ impl Encoder {
     fn add<const MOST: usize>(&mut self, write: impl FnOnce(&mut [u8; MOST]) -> usize) -> bool {
         let has_room = self.len <= PIECE_BYTES - MOST;
         if has_room {
-            self.len += write(self.bytes[self.len..].first_chunk_mut().expect("there is room"));
+            self.len += write(self.room_at(self.len));
         }
         has_room
+    }
+
+    #[inline(always)]
+    fn room_at<const BYTES: usize>(&mut self, start: usize) -> &mut [u8; BYTES] {
+        self.bytes[start..].first_chunk_mut().expect("there is room")
     }
 }
 
@@ -75,9 +100,9 @@ fn put(out: &mut [u8], bytes: &[u8]) -> usize {
     bytes.len()
 }
 
-/// Two copies of a fixed size, which may overlap, take a fraction of the time of a call to `memcpy`.
+/// For a short string, two copies of a fixed size, which may overlap, take a fraction of the time of a call to `memcpy`.
 #[inline(always)]
-fn put_short(out: &mut [u8], bytes: &[u8]) -> usize {
+fn put_string(out: &mut [u8], bytes: &[u8]) -> usize {
     #[inline(always)]
     fn put_ends<const N: usize>(out: &mut [u8], bytes: &[u8]) {
         if let (Some(&first), Some(&last)) = (bytes.first_chunk::<N>(), bytes.last_chunk::<N>()) {
@@ -90,7 +115,8 @@ fn put_short(out: &mut [u8], bytes: &[u8]) -> usize {
         2..4 => put_ends::<2>(out, bytes),
         4..8 => put_ends::<4>(out, bytes),
         8..16 => put_ends::<8>(out, bytes),
-        16.. => put_ends::<16>(out, bytes),
+        16..=LONGEST_SHORT_STRING => put_ends::<16>(out, bytes),
+        _ => _ = put(out, bytes),
     }
     bytes.len()
 }
@@ -107,12 +133,12 @@ fn put_line(out: &mut [u8], kind: u8, number: i64) -> usize {
 #[inline(never)]
 fn put_long_line(out: &mut [u8], kind: u8, number: i64) -> usize {
     out[0] = kind;
-    let end = 1 + put_short(&mut out[1..], itoa::Buffer::new().format(number).as_bytes());
+    let end = 1 + put_string(&mut out[1..], itoa::Buffer::new().format(number).as_bytes());
     end + put(&mut out[end..], b"\r\n")
 }
 
 #[inline(always)]
-fn put_bulk(out: &mut [u8], string: &[u8], put_string: impl FnOnce(&mut [u8], &[u8]) -> usize) -> usize {
+fn put_bulk(out: &mut [u8], string: &[u8]) -> usize {
     let start = put_line(out, b'$', string.len() as i64);
     let end = start + put_string(&mut out[start..], string);
     end + put(&mut out[end..], b"\r\n")

@@ -21,6 +21,12 @@ pub trait Reply {
     fn open(&self, shape: Shape, len: Option<usize>);
     fn close(&self, shape: Shape, len: usize);
 
+    /// Writes as many of the first names and values as it has a quicker way for, and gives the others.
+    fn quick_pairs<'a>(&self, fields: Fields<'a>) -> Fields<'a> {
+        fields
+    }
+
+    #[inline(always)]
     fn array(&self, len: usize) {
         self.open(Shape::Array, Some(len));
     }
@@ -64,9 +70,10 @@ pub trait Reply {
         ids.iter().for_each(|&id| self.bulk(speller.spell(id)));
     }
 
+    #[inline(always)]
     fn fields(&self, fields: Fields) {
         self.array(2 * fields.names.len());
-        let Fields { mut names, mut values } = fields;
+        let Fields { mut names, mut values } = self.quick_pairs(fields);
         while let (Some(name), Some(value)) = (names.next(), values.next()) {
             self.bulk(name);
             self.bulk(value);

@@ -47,6 +47,14 @@ impl<'a> List<'a> {
         self.map(|string| string.len() as u64).sum()
     }
 
+    /// The first string and the list of the others, if there is one of at most `longest` bytes.
+    #[inline(always)]
+    pub fn split_short(self, longest: u8) -> Option<(&'a [u8], List<'a>)> {
+        let (&len, rest) = self.bytes.split_first().filter(|split| *split.0 <= longest.min(0x7f))?;
+        let (first, rest) = rest.split_at_checked(len.into())?;
+        Some((first, List::new(self.count.wrapping_sub(1), rest)))
+    }
+
     /// Takes the first `count` strings off the list, if it has that many.
     pub fn split_off(&mut self, count: usize) -> Option<List<'a>> {
         if count >= self.count {

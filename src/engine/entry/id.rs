@@ -39,29 +39,40 @@ impl Id {
     }
 }
 
-/// Spells IDs. Neighbouring entries mostly share their first part, which is then spelt once.
+/// Spells IDs. Neighbouring entries mostly differ only in their last digit, or at least share their first part.
 pub struct Speller {
     text: [u8; 41],
-    ms: u64,
-    /// Where the second part starts, or 0 before the first ID.
+    last: Id,
+    /// Where the second part starts and ends, or 0 before the first ID.
     seq_at: usize,
+    end: usize,
 }
 
 impl Default for Speller {
     fn default() -> Self {
-        Speller { text: [0; _], ms: 0, seq_at: 0 }
+        Speller { text: [0; _], last: Id::MIN, seq_at: 0, end: 0 }
     }
 }
 
 impl Speller {
+    #[inline]
     pub fn spell(&mut self, id: Id) -> &[u8] {
-        if self.seq_at == 0 || id.ms != self.ms {
+        let is_next = id.ms == self.last.ms && self.last.seq.checked_add(1) == Some(id.seq);
+        match self.text[..self.end].last_mut() {
+            Some(digit @ ..b'9') if is_next => *digit += 1,
+            _ => self.respell(id),
+        }
+        self.last = id;
+        &self.text[..self.end]
+    }
+
+    fn respell(&mut self, id: Id) {
+        if self.seq_at == 0 || id.ms != self.last.ms {
             let dash = self.put(0, id.ms);
             self.text[dash] = b'-';
-            (self.ms, self.seq_at) = (id.ms, dash + 1);
+            self.seq_at = dash + 1;
         }
-        let end = self.put(self.seq_at, id.seq);
-        &self.text[..end]
+        self.end = self.put(self.seq_at, id.seq);
     }
 
     fn put(&mut self, at: usize, number: u64) -> usize {
@@ -75,5 +86,22 @@ impl Speller {
 impl fmt::Display for Id {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}-{}", self.ms, self.seq)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_spelt_the_same_whatever_came_before() {
+        let parts = || (0..12).chain(98..102).chain([u64::MAX - 1, u64::MAX]);
+        let ids = || [0, 1, u64::MAX].into_iter().flat_map(|ms| parts().map(move |seq| Id::new(ms, seq)));
+        for (first, second) in ids().flat_map(|first| ids().map(move |second| (first, second))) {
+            let mut speller = Speller::default();
+            for id in [first, second, second.next().unwrap_or(first)] {
+                assert_eq!(speller.spell(id), id.to_string().as_bytes(), "after {first}");
+            }
+        }
     }
 }

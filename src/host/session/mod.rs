@@ -4,7 +4,7 @@ mod announce;
 pub mod divergence;
 pub mod recording;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use self::announce::announce;
 use super::access::probe;
@@ -29,9 +29,8 @@ use crate::engine::entry::id::Id;
 use crate::engine::report::Event;
 use crate::engine::stream::Stream;
 
-/// A stack, because another module can run a command of ours in the middle of one.
-#[expect(clippy::vec_box)]
-static IDLE_BUFFERS: Locked<RefCell<Vec<Box<CallBuffers>>>> = Locked::new(RefCell::new(Vec::new()));
+/// A call takes them out, because another module can run a command of ours in the middle of one.
+static IDLE_BUFFERS: Locked<Cell<Option<Box<CallBuffers>>>> = Locked::new(Cell::new(None));
 
 #[derive(Clone, Copy)]
 enum Caller<'a> {
@@ -137,7 +136,7 @@ impl<'a> Session<'a> {
     }
 
     fn with_call(&self, words: &[&[u8]], run: impl FnOnce(&Call) -> Outcome) -> Outcome {
-        let buffers = IDLE_BUFFERS.get(self.context).borrow_mut().pop().unwrap_or_default();
+        let buffers = IDLE_BUFFERS.get(self.context).take().unwrap_or_default();
         let reply = self.raw_reply.as_ref().map_or(&self.context as &dyn Reply, |raw| raw);
         let call = Call::new(words, self, reply, &buffers);
         let outcome = run(&call);
@@ -145,16 +144,20 @@ impl<'a> Session<'a> {
         if let Some(ticket) = self.gave_way.get() {
             searches::line_up(self.context, ticket, call.progress.take());
         }
-        IDLE_BUFFERS.get(self.context).borrow_mut().push(buffers);
+        IDLE_BUFFERS.get(self.context).set(Some(buffers));
         outcome
     }
 
     /// Comes before whatever can write to our client: an error, or the push that follows a change or an expiry.
+    #[inline(always)]
     fn flush_reply(&self) {
-        self.raw_reply.iter().for_each(RawReply::flush);
+        if let Some(reply) = &self.raw_reply {
+            reply.flush();
+        }
     }
 
     /// Opening a key can expire it, and sends events.
+    #[inline(always)]
     fn open(&self, key: usize, purpose: Purpose) -> Key<'a> {
         self.flush_reply();
         Key::open(self.context, self.argv[key], purpose)

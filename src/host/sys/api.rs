@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_int};
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::num::NonZero;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -46,13 +47,14 @@ impl<'a> Str<'a> {
 
 /// The bytes of a command's arguments, for the length of `use_them`.
 pub fn with_words<T>(argv: &[Str], use_them: impl FnOnce(&[&[u8]]) -> T) -> T {
-    let (mut few, mut many) = ([&[][..]; 16], Vec::new());
+    let (mut few, mut many) = ([MaybeUninit::uninit(); 16], Vec::new());
     let words = few.get_mut(..argv.len()).unwrap_or_else(|| {
-        many.resize(argv.len(), &[][..]);
+        many.resize(argv.len(), MaybeUninit::uninit());
         &mut many
     });
-    words.iter_mut().zip(argv).for_each(|(word, string)| *word = string.bytes());
-    use_them(words)
+    words.iter_mut().zip(argv).for_each(|(word, string)| _ = word.write(string.bytes()));
+    // SAFETY: there are as many words as arguments, and each has just been written.
+    use_them(unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), words.len()) })
 }
 
 /// The reverse of [`with_words`].

@@ -1,11 +1,12 @@
 //! Replies that we encode ourselves and hand over in pieces, where the server can take them so.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 
 use super::api::Context;
 use super::locked::Locked;
 use super::raw_call::RawCall;
 use crate::command::{Encoder, Reply, Shape};
+use crate::engine::entry::fields::Fields;
 
 static CALL: Locked<Cell<Option<RawCall>>> = Locked::new(Cell::new(None));
 /// Empty between commands.
@@ -33,11 +34,10 @@ impl<'a> RawReply<'a> {
         ENCODER.get(context).borrow().is_empty().then_some(RawReply { context, call })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn flush(&self) {
-        let mut encoder = ENCODER.get(self.context).borrow_mut();
-        if !encoder.is_empty() {
-            self.call.send(self.context, encoder.take());
+        if !self.encoder().is_empty() {
+            self.call.send(self.context, self.encoder().take());
         }
     }
 
@@ -49,8 +49,8 @@ impl<'a> RawReply<'a> {
     }
 
     #[inline(always)]
-    fn encode(&self, add: impl FnOnce(&mut Encoder) -> bool) -> bool {
-        add(&mut ENCODER.get(self.context).borrow_mut())
+    fn encoder(&self) -> RefMut<'_, Encoder> {
+        ENCODER.get(self.context).borrow_mut()
     }
 }
 
@@ -64,21 +64,21 @@ impl Reply for RawReply<'_> {
     }
 
     fn ok(&self) {
-        if !self.encode(Encoder::ok) {
+        if !self.encoder().ok() {
             self.flushed().ok();
         }
     }
 
     #[inline(always)]
     fn integer(&self, value: i64) {
-        if !self.encode(|encoder| encoder.integer(value)) {
+        if !self.encoder().integer(value) {
             self.flushed().integer(value);
         }
     }
 
     #[inline(always)]
     fn bulk(&self, bytes: &[u8]) {
-        if !self.encode(|encoder| encoder.bulk(bytes)) {
+        if !self.encoder().bulk(bytes) {
             self.flushed().bulk(bytes);
         }
     }
@@ -94,9 +94,14 @@ impl Reply for RawReply<'_> {
     #[inline(always)]
     fn open(&self, shape: Shape, len: Option<usize>) {
         match (shape, len) {
-            (Shape::Array, Some(len)) if self.encode(|encoder| encoder.array(len)) => {}
+            (Shape::Array, Some(len)) if self.encoder().array(len) => {}
             _ => self.flushed().open(shape, len),
         }
+    }
+
+    #[inline(always)]
+    fn quick_pairs<'a>(&self, fields: Fields<'a>) -> Fields<'a> {
+        self.encoder().short_pairs(fields)
     }
 
     fn close(&self, shape: Shape, len: usize) {
