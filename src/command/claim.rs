@@ -79,7 +79,7 @@ fn reply_claimed(call: &Call, txn: &Txn, name: &[u8], just_id: bool) {
     call.reply.array(txn.delivered().len());
     txn.delivered()
         .iter()
-        .for_each(|&id| call.reply.entry_in(2, speller.spell(id), group.body(id, &mut entries)));
+        .for_each(|&id| call.reply.entry_in(2, speller.spell(id), group.body(id, &mut entries).as_ref()));
 }
 
 pub fn autoclaim(call: &Call) -> Outcome {

@@ -20,7 +20,7 @@ pub fn list(call: &Call) -> Outcome {
         let letters = || group.dead().range(range.clone()).take(most as usize);
         call.reply.array(letters().count());
         for (id, letter) in letters() {
-            call.reply.entry_in(5, Speller::default().spell(id), Some(letter.fields.get()));
+            call.reply.entry_in(5, Speller::default().spell(id), Some(&letter.fields.get()));
             call.reply.count(letter.deliveries);
             call.reply.count(letter.died_at);
             call.reply.bulk(&letter.reason);

@@ -48,7 +48,7 @@ pub fn stream(call: &Call) -> Outcome {
         for (name, id) in [("first-entry", log.first_id()), ("last-entry", log.last_id())] {
             reply.text(name);
             match id.filter(|&id| entries.find(id)) {
-                Some(id) => reply.entry_in(2, Speller::default().spell(id), Some(entries.fields())),
+                Some(id) => reply.entry_in(2, Speller::default().spell(id), Some(&entries.fields())),
                 None => reply.null(),
             }
         }

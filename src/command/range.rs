@@ -40,19 +40,23 @@ pub(super) fn reply_entries(
     most: u64,
     is_reversed: bool,
 ) {
+    const COUNTED: &str = "the entries were counted";
     let mut entries = log.cursor();
-    let mut next = if is_reversed { entries.seek_back(*range.end()) } else { entries.seek(*range.start()) };
-    let count = match next {
+    let first = if is_reversed { entries.seek_back(*range.end()) } else { entries.seek(*range.start()) };
+    let count = match first {
         Some(id) if range.contains(&id) && (most == 1 || range.start() == range.end()) => most.min(1),
         _ => count_within(log, range).min(most),
     };
     reply.array(count as usize);
     let mut speller = Speller::default();
-    for left in (0..count).rev() {
-        reply.entry_in(2, speller.spell(next.expect("the entries were counted")), Some(entries.fields()));
-        if left > 0 {
-            next = if is_reversed { entries.retreat() } else { entries.advance() };
-        }
+    for index in 0..count {
+        // Unwrapping in each arm spares a copy that the processor must wait for.
+        let id = match index {
+            0 => first.expect(COUNTED),
+            _ if is_reversed => entries.retreat().expect(COUNTED),
+            _ => entries.advance().expect(COUNTED),
+        };
+        reply.entry_in(2, speller.spell(id), Some(&entries.fields()));
     }
 }
 
@@ -143,7 +147,7 @@ fn reply_found(reply: &dyn Reply, log: &Log, found: &[Id], picked: Option<&[&[u8
         assert!(entries.find(id), "a scan finds only live entries");
         let fields = entries.fields();
         let Some(picked) = picked else {
-            reply.entry_in(2, speller.spell(id), Some(fields));
+            reply.entry_in(2, speller.spell(id), Some(&fields));
             continue;
         };
         let pairs = || fields.pairs().filter(|pair| picked.binary_search(&pair.0).is_ok());

@@ -81,11 +81,11 @@ pub trait Reply {
     }
 
     /// Starts an array of `len` elements with an ID and its fields, if the entry still exists.
-    fn entry_in(&self, len: usize, id: &[u8], fields: Option<Fields>) {
+    fn entry_in(&self, len: usize, id: &[u8], fields: Option<&Fields>) {
         self.array(len);
         self.bulk(id);
         match fields {
-            Some(fields) => self.fields(fields),
+            Some(&fields) => self.fields(fields),
             None => self.null_array(),
         }
     }

@@ -198,7 +198,8 @@ impl GroupRead<'_> {
         let mut speller = Speller::default();
         reply.array(ids.len());
         for (index, id) in ids.enumerate() {
-            reply.entry_in(if has_meta { 4 } else { 2 }, speller.spell(id), group.body(id, &mut entries));
+            let body = group.body(id, &mut entries);
+            reply.entry_in(if has_meta { 4 } else { 2 }, speller.spell(id), body.as_ref());
             if has_meta {
                 meta(group, before.get(index), txn.now()).into_iter().for_each(|number| reply.count(number));
             }
