@@ -21,6 +21,12 @@ pub trait Reply {
     fn open(&self, shape: Shape, len: Option<usize>);
     fn close(&self, shape: Shape, len: usize);
 
+    /// Writes as many of the first names and values as it has a quicker way for, and gives the others.
+    fn quick_pairs<'a>(&self, fields: Fields<'a>) -> Fields<'a> {
+        fields
+    }
+
+    #[inline(always)]
     fn array(&self, len: usize) {
         self.open(Shape::Array, Some(len));
     }
@@ -64,9 +70,10 @@ pub trait Reply {
         ids.iter().for_each(|&id| self.bulk(speller.spell(id)));
     }
 
+    #[inline(always)]
     fn fields(&self, fields: Fields) {
         self.array(2 * fields.names.len());
-        let Fields { mut names, mut values } = fields;
+        let Fields { mut names, mut values } = self.quick_pairs(fields);
         while let (Some(name), Some(value)) = (names.next(), values.next()) {
             self.bulk(name);
             self.bulk(value);
@@ -74,11 +81,11 @@ pub trait Reply {
     }
 
     /// Starts an array of `len` elements with an ID and its fields, if the entry still exists.
-    fn entry_in(&self, len: usize, id: &[u8], fields: Option<Fields>) {
+    fn entry_in(&self, len: usize, id: &[u8], fields: Option<&Fields>) {
         self.array(len);
         self.bulk(id);
         match fields {
-            Some(fields) => self.fields(fields),
+            Some(&fields) => self.fields(fields),
             None => self.null_array(),
         }
     }
