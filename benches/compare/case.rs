@@ -29,6 +29,10 @@ pub enum Goal {
 /// The goal for any command or size that has no other.
 pub const PARITY: Goal = Goal::Ratio(0.95);
 
+pub fn by_server(valkey: f64, redis: f64) -> f64 {
+    if host().is_valkey { valkey } else { redis }
+}
+
 pub struct Reading {
     pub label: &'static str,
     pub value: f64,
@@ -214,7 +218,7 @@ impl Case {
 
     fn goal_with_aof(&self, goal: Goal) -> Goal {
         let (Goal::Ratio(target), Some((valkey, redis))) = (goal, self.aof_ceiling) else { return goal };
-        Goal::Ratio(target.min(CEILING_SHARE * if host().is_valkey { valkey } else { redis }))
+        Goal::Ratio(target.min(CEILING_SHARE * by_server(valkey, redis)))
     }
 }
 

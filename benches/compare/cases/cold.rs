@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use crate::case::Case;
+use crate::case::{Case, by_server};
 use crate::case::Goal::{self, Ratio, Unset};
 use crate::data::Data;
 use crate::pipe::{Expect, Id};
@@ -21,10 +21,11 @@ const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
 type Stream = fn(&mut Run) -> Rc<[Id]>;
 
 pub fn cases() -> Vec<Case> {
+    let in_order = Ratio(by_server(4.0, 1.4));
     vec![
-        pages("range-100", small, Ratio(1.1), |ids| format!("XRANGE s {} + COUNT 100", ids[1]))
+        pages("range-100", small, in_order, |ids| format!("XRANGE s {} + COUNT 100", ids[1]))
             .headline("Cold range of 100"),
-        pages("read-100", small, Ratio(1.1), |ids| format!("XREAD COUNT 100 STREAMS s {}", ids[0])),
+        pages("read-100", small, in_order, |ids| format!("XREAD COUNT 100 STREAMS s {}", ids[0])),
         pages("revrange-100", small, Unset, |ids| format!("XREVRANGE s {} - COUNT 100", ids[100])),
         pages("range-100-json", json, Ratio(0.8), |ids| format!("XRANGE s {} + COUNT 100", ids[1]))
             .headline("Cold range of 100, 750 B of JSON"),

@@ -3,7 +3,7 @@
 use super::cycle::Timed::{Ack, Add, Cycle, Read, ReadAndAck};
 use super::cycle::{BATCHED, LEASED, Load, SINGLY, WORK_QUEUE};
 use crate::case::Goal::Ratio;
-use crate::case::{Case, PARITY};
+use crate::case::{Case, PARITY, by_server};
 use crate::data::Data;
 use crate::pipe::Expect;
 
@@ -15,13 +15,13 @@ pub fn core() -> Vec<Case> {
     vec![
         case("add", SINGLY, Add, 1.0).aof_ceiling(1.06, 1.10).headline("Add"),
         case("madd-100", BATCHED, Add, 4.0).headline("Add in batches of 100"),
-        case("readgroup-1", SINGLY, Read, 3.0).headline("Group read of 1"),
-        case("readgroup-10", Load { count: 10, ..SINGLY }, Read, 2.5),
-        case("readgroup-100", BATCHED, Read, 2.5).headline("Group read of 100"),
+        case("readgroup-1", SINGLY, Read, by_server(3.3, 3.0)).headline("Group read of 1"),
+        case("readgroup-10", Load { count: 10, ..SINGLY }, Read, by_server(6.0, 2.8)),
+        case("readgroup-100", BATCHED, Read, by_server(8.0, 3.0)).headline("Group read of 100"),
         case("ack-1", SINGLY, Ack, 1.2).aof_ceiling(1.2, 1.4),
         case("ack-100", BATCHED, Ack, 3.5).aof_ceiling(2.9, 4.2).headline("Acknowledge 100"),
-        case("cycle-1", SINGLY, Cycle, 2.0).headline("Add, read, acknowledge: one at a time"),
-        case("cycle-100", BATCHED, Cycle, 3.0).headline("Add, read, acknowledge: batches of 100"),
+        case("cycle-1", SINGLY, Cycle, by_server(2.1, 2.0)).headline("Add, read, acknowledge: one at a time"),
+        case("cycle-100", BATCHED, Cycle, by_server(6.0, 4.1)).headline("Add, read, acknowledge: batches of 100"),
         case("read-ack-100-leased", LEASED, ReadAndAck, 2.0),
         case("cycle-100-work-queue", WORK_QUEUE, Cycle, 2.5).headline("The same with leases and retention"),
     ]
