@@ -29,6 +29,10 @@ pub enum Goal {
 /// The goal for any command or size that has no other.
 pub const PARITY: Goal = Goal::Ratio(0.95);
 
+pub fn by_server(valkey: f64, redis: f64) -> f64 {
+    if host().is_valkey { valkey } else { redis }
+}
+
 pub struct Reading {
     pub label: &'static str,
     pub value: f64,
@@ -46,6 +50,8 @@ pub enum Baseline {
     DropInOff,
     /// The module on an easier job.
     Module,
+    /// A server of its own, which writes to files. Ours always has the AOF on.
+    JetStream,
     Nothing,
 }
 
@@ -137,6 +143,10 @@ impl Case {
         self
     }
 
+    pub fn is_against_jetstream(&self) -> bool {
+        self.baseline == Baseline::JetStream
+    }
+
     pub fn section(&self) -> &str {
         section_of(&self.name)
     }
@@ -208,7 +218,7 @@ impl Case {
 
     fn goal_with_aof(&self, goal: Goal) -> Goal {
         let (Goal::Ratio(target), Some((valkey, redis))) = (goal, self.aof_ceiling) else { return goal };
-        Goal::Ratio(target.min(CEILING_SHARE * if host().is_valkey { valkey } else { redis }))
+        Goal::Ratio(target.min(CEILING_SHARE * by_server(valkey, redis)))
     }
 }
 
