@@ -27,6 +27,16 @@ fn assert_holds(packed: &Packed, rows: &Rows) {
         assert_eq!(block.size(index, &mut scratch), Ok(rows.fields(index).size()));
         assert!(block.fields(index, &mut scratch).unwrap() == rows.fields(index), "entry {index} differs");
     }
+    for is_backward in [false, true] {
+        let Some(narrowed) = block.narrowed(rows.len() / 2, is_backward) else { continue };
+        for index in 0..rows.len() {
+            assert!(
+                narrowed.fields(index, &mut scratch).unwrap() == rows.fields(index),
+                "entry {index} differs"
+            );
+            assert_eq!(narrowed.size(index, &mut scratch), Ok(rows.fields(index).size()));
+        }
+    }
     block.shed();
     block.check().unwrap();
     for name in rows.fields(rows.len() / 2).names.take(4).chain([&b"absent"[..]]) {

@@ -173,7 +173,8 @@ pub fn snapshot() -> Vec<Vec<u8>> {
 }
 
 pub fn block() -> Vec<Vec<u8>> {
-    let kinds: [fn(u64, u64) -> String; 11] = [
+    let kinds: [fn(u64, u64) -> String; 12] = [
+        |row, _| format!("{row} of many").repeat(25),
         |_, _| "same".into(),
         |row, _| (row * 3).to_string(),
         |_, noise| format!("-{}.{:02}", noise % 90, noise % 97),

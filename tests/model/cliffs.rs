@@ -43,7 +43,7 @@ impl Streams {
             }
         }
         drop(packer);
-        (0..2).for_each(|_| cache::age());
+        (0..2).for_each(|_| cache::age(usize::MAX));
         work::take();
     }
 
@@ -68,6 +68,70 @@ fn many_readers_decode_each_document_about_once() {
     }
     let per_read = work::take().bytes / (100 * READERS);
     assert!((DOCUMENT_BYTES..2 * DOCUMENT_BYTES).contains(&per_read), "{per_read} bytes");
+}
+
+const READERS: u64 = 700;
+/// About a block of [`Streams::of_readings`].
+const APART: u64 = 560;
+
+impl Streams {
+    fn of_readings() -> Streams {
+        let mut streams = Streams::new();
+        for id in 1..=(READERS + 1) * APART {
+            let [a, b, c, d] = streams.rng.random::<[u8; 4]>();
+            streams.ok(&format!("XS.ADD s {id} a {a}.{b} b {b}.{c} c {c}.{d} d {d}"));
+        }
+        streams.cool();
+        streams
+    }
+
+    /// The mean bytes decoded for each read of one entry. `place` is given the reader's start and the round.
+    fn take_turns(&mut self, spare_bytes: usize, mut place: impl FnMut(u64, u64) -> u64) -> u64 {
+        const ROUNDS: u64 = 60;
+        (0..3).for_each(|_| cache::age(spare_bytes));
+        work::take();
+        for (round, reader) in (0..ROUNDS).flat_map(|round| (0..READERS).map(move |reader| (round, reader))) {
+            self.ok(&format!("XS.READ COUNT 1 STREAMS s {}", place(reader * APART + ROUNDS, round)));
+        }
+        work::take().bytes / (ROUNDS * READERS)
+    }
+}
+
+#[test]
+fn the_cache_grows_only_for_readers_who_go_on_and_only_if_the_server_has_room() {
+    let (mut streams, rng) = (Streams::of_readings(), &mut StdRng::seed_from_u64(2));
+    let at_random = streams.take_turns(usize::MAX, |start, _| start + rng.random_range(0..APART));
+    assert!(cache::stats().bytes < 14 << 20, "{} bytes are cached", cache::stats().bytes);
+    for place in [|start, round| start + round, |start, round| start - round] {
+        let in_order = streams.take_turns(usize::MAX, place);
+        assert!(in_order < at_random / 10, "{in_order} bytes in order, {at_random} at random");
+    }
+    streams.take_turns(0, |start, round| start + round);
+    assert!(cache::stats().bytes < 9 << 20, "{} bytes are cached", cache::stats().bytes);
+}
+
+#[test]
+fn one_pass_does_not_grow_the_cache() {
+    let mut streams = Streams::new();
+    (1..=30_000).for_each(|id| streams.add_document(&format!("s {id}")));
+    streams.cool();
+    (0..300).for_each(|step| streams.ok(&format!("XS.READ COUNT 100 STREAMS s {}", step * 100)));
+    assert!((4 << 20..9 << 20).contains(&cache::stats().bytes));
+}
+
+#[test]
+fn a_wide_entry_goes_without_its_columns_being_decoded() {
+    let mut streams = Streams::new();
+    for id in 1..=200 {
+        let fields: String =
+            (0..50).map(|field| format!(" f{field} {}", streams.rng.random::<u32>())).collect();
+        streams.ok(&format!("XS.ADD s {id}{fields}"));
+    }
+    streams.cool();
+    streams.ok("XS.DEL s 77");
+    let decoded = work::take().bytes;
+    assert!(decoded < 200 * 50 * 5, "{decoded} bytes");
+    streams.sandbox.assert_sound();
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl<'a> Deployment<'a> {
                 self.nodes.swap(0, 1);
                 self.note("failover".into());
             }
-            2 => cache::age(),
+            2 => cache::age(usize::MAX),
             3..=15 => {
                 for key in node.sandbox.keys() {
                     let (stream, urgency) =

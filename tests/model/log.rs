@@ -225,7 +225,7 @@ fn rewrite(log: &mut Log) {
 
 /// With nothing cached.
 fn work_of<T>(call: impl FnOnce() -> T) -> Work {
-    (0..2).for_each(|_| cache::age());
+    (0..2).for_each(|_| cache::age(usize::MAX));
     work::take();
     call();
     work::take()

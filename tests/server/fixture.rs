@@ -21,7 +21,7 @@ pub fn add_readings(client: &mut Client, key: &str, numbers: impl Iterator<Item 
     }));
 }
 
-/// Appends orders of a few hundred products, then documents, and waits until they are stored in volumes and pages.
+/// Appends orders of a few hundred products, documents and wide entries, and waits until they are stored in volumes and pages.
 pub fn add_recurring_text(client: &mut Client, key: &str) {
     let scramble = |n: u64| xxh3_64(&n.to_le_bytes());
     let order = |n: u64| {
@@ -32,6 +32,10 @@ pub fn add_recurring_text(client: &mut Client, key: &str) {
         |n: u64| (0..40).map(|word| format!("{:x},", scramble(n % 9 * 40 + word))).collect::<String>();
     client.all_ok((0..3000).map(order));
     client.all_ok((0..400).map(|n| format!("XS.ADD {key} * document {}{n}", template(n))));
+    let wide = |n: u64| {
+        (0..40).map(|field| format!(" f{field} {}", scramble(n + field) % 99_999)).collect::<String>()
+    };
+    client.all_ok((0..400).map(|n| format!("XS.ADD {key} *{}", wide(n / 100))));
     wait_until("the compressor rests", || client.info("xs").number("xs_compressor_backlog_bytes") == 0);
 }
 

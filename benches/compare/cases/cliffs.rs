@@ -12,17 +12,21 @@ use crate::data::{Data, bytes_sent};
 use crate::pipe::{Expect, Id};
 use crate::run::Run;
 
-/// Enough for 2,000 readers to be a block or more apart.
-const JSON_ENTRIES: usize = 200_000;
+/// A name, a kind of entry, and enough of them for the readers to be about a block apart.
+type Backlog = (&'static str, Data, usize);
+const JSON: Backlog = ("json", Data::Json, 200_000);
+const LOGS: Backlog = ("logs", Data::Logs, 500_000);
 const ROUNDS: usize = 3;
 
 pub fn cases() -> Vec<Case> {
     let timed = [
-        readers(200, 1, 100, 0.7),
-        readers(200, 10, 200, 0.7),
-        readers(2000, 10, 50, 0.5),
+        readers(JSON, 200, 1, 100, 0.7),
+        readers(JSON, 200, 10, 200, 0.7),
+        readers(JSON, 2000, 10, 50, 0.5),
+        readers(LOGS, 1000, 1, 50, 0.5),
+        readers(LOGS, 1000, 10, 200, 0.5),
         Case::cpu("cliffs/json-at-random", 0, Ratio(0.25), |run, _| {
-            let ids = json(run);
+            let ids = cold(run, JSON);
             read_at_random(run, &ids, |id| format!("XRANGE s {id} + COUNT 1"))
         }),
         Case::cpu("cliffs/add-at-maxbytes", 6000, Ratio(0.8), add_at_maxbytes),
@@ -39,22 +43,26 @@ pub fn cases() -> Vec<Case> {
     timed.chain(once.into_iter().map(|case| case.rounds(1).on_a_new_server())).collect()
 }
 
-fn json(run: &mut Run) -> Rc<[Id]> {
-    run.kept("json", |run| run.fill(Data::Json, JSON_ENTRIES))
+fn cold(run: &mut Run, (name, data, entries): Backlog) -> Rc<[Id]> {
+    run.kept(name, |run| run.fill(data, entries))
 }
 
 /// The readers are spread evenly over the stream, take turns, and go on from where the last round left them.
-fn readers(readers: usize, count: usize, entries_each: usize, target: f64) -> Case {
-    Case::cpu(format!("cliffs/readers-{readers}-count-{count}"), 0, Ratio(target), move |run, _| {
-        let ids = json(run);
-        let start = run.next_position() as usize * entries_each;
-        let places = (start..start + entries_each).step_by(count).flat_map(|offset| {
-            (0..readers)
-                .map(move |reader| (reader * JSON_ENTRIES / readers + offset) % (JSON_ENTRIES - count))
-        });
-        let reads = places.map(|place| format!("XREAD COUNT {count} STREAMS s {}", ids[place]));
-        run.time(reads, Expect::Ids(count)).len()
-    })
+fn readers(backlog: Backlog, readers: usize, count: usize, entries_each: usize, target: f64) -> Case {
+    Case::cpu(
+        format!("cliffs/{}-readers-{readers}-count-{count}", backlog.0),
+        0,
+        Ratio(target),
+        move |run, _| {
+            let (ids, length) = (cold(run, backlog), backlog.2);
+            let start = run.next_position() as usize * entries_each;
+            let places = (start..start + entries_each).step_by(count).flat_map(|offset| {
+                (0..readers).map(move |reader| (reader * length / readers + offset) % (length - count))
+            });
+            let reads = places.map(|place| format!("XREAD COUNT {count} STREAMS s {}", ids[place]));
+            run.time(reads, Expect::Ids(count)).len()
+        },
+    )
 }
 
 /// Both sides keep about the same number of entries, the oldest of which are cold.

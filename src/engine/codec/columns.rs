@@ -30,7 +30,8 @@ const TOO_LONG: &str = "a block's values expand past the limit";
 /// A column with this much plain text is stored in pages.
 pub const PAGED_BYTES: usize = 12 << 10;
 
-pub fn write(out: &mut Vec<u8>, rows: &Rows, sharer: &mut Sharer, encoder: &mut Encoder) {
+/// Returns how many bytes of values are in pages.
+pub fn write(out: &mut Vec<u8>, rows: &Rows, sharer: &mut Sharer, encoder: &mut Encoder) -> usize {
     let mut table = TableBuilder::default();
     for index in 0..rows.len() {
         rows.fields(index).pairs().for_each(|(name, value)| _ = table.cell(name, 0, value));
@@ -44,12 +45,15 @@ pub fn write(out: &mut Vec<u8>, rows: &Rows, sharer: &mut Sharer, encoder: &mut 
     sharer.use_catalogues(&mut columns, rows.len(), encoder);
     let (head, outputs) = table.encode(&mut columns, encoder, 0);
     put_string(out, &sharer.part(&[], head, encoder));
+    let mut paged_bytes = 0;
     for (Draft { name, values, .. }, mut output) in columns.into_iter().zip(outputs) {
         if output.bits[0] == STRINGS && total_len(&values) >= PAGED_BYTES {
             output = sharer.pages(name, &values, (total_len(&values), output.cost()), encoder);
         }
+        paged_bytes += if output.bits[0] == PAGES { total_len(&values) } else { 0 };
         put_string(out, &sharer.part(name, output, encoder));
     }
+    paged_bytes
 }
 
 /// The size of a sample before and after zstd, if these are documents that need no further search.
@@ -158,13 +162,16 @@ impl Columns {
         Ok(())
     }
 
-    /// Drops the pages that no reader seems to be in.
-    pub fn shed(&self) {
-        for (_, field) in &self.parts {
-            if let Some(Ok(Field::Pages(pages))) = field.get() {
-                pages.shed();
-            }
-        }
+    /// Without pages and volumes.
+    pub fn held_bytes(&self) -> usize {
+        self.memory.held()
+    }
+
+    pub fn open_pages(&self) -> impl Iterator<Item = &Pages> {
+        self.parts.iter().filter_map(|(_, field)| match field.get() {
+            Some(Ok(Field::Pages(pages))) => Some(pages),
+            _ => None,
+        })
     }
 
     /// Bytes of a row's names and values. It decodes no page.
@@ -214,11 +221,14 @@ impl Columns {
         Ok(Fields { names: List::new(count, names), values: List::new(count, out) })
     }
 
-    pub fn check(&self, body: &[u8], count: usize) -> Result<(), Corrupt> {
+    /// `sizes` are those that the block states, if any.
+    pub fn check(&self, body: &[u8], count: usize, sizes: &[u64]) -> Result<(), Corrupt> {
         (0..self.parts.len()).try_for_each(|index| self.column(body, index).map(drop))?;
         let (mut buffer, mut total) = (Vec::new(), 0);
         (0..count).try_for_each(|row| {
-            total += self.fields(body, row, &mut buffer)?.values.as_bytes().len();
+            let fields = self.fields(body, row, &mut buffer)?;
+            ensure(sizes.get(row).is_none_or(|&size| size == fields.size()), "a block's sizes are wrong")?;
+            total += fields.values.as_bytes().len();
             ensure(total <= MAX_COLUMN_BYTES, TOO_LONG)
         })
     }

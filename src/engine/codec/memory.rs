@@ -30,6 +30,10 @@ impl MemoryLimit {
         self.left.get()
     }
 
+    pub fn held(&self) -> usize {
+        self.held.get()
+    }
+
     /// For what is decoded later, under a limit of its own.
     pub fn set_aside(&self, bytes: usize) -> Result<(), Corrupt> {
         self.left.set(self.left().checked_sub(bytes).ok_or(Corrupt("a block expands past the limit"))?);

@@ -56,6 +56,6 @@ fn age_cache(context: Context) {
     let (now, next) = (timer::steady_ms(), NEXT_SWEEP.get(context));
     if now >= next.get() {
         next.set(now + CACHE_SWEEP_MS);
-        cache::age();
+        cache::age(context.room_below_maxmemory().map_or(usize::MAX, |room| room as usize));
     }
 }

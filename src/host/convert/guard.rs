@@ -2,7 +2,6 @@
 
 use super::task::Task;
 use crate::command::{Error, Outcome};
-use crate::host::sys::api::Context;
 
 const MOST_NANOSECONDS: u64 = 1_000_000_000;
 /// The allocator is not asked about less.
@@ -28,7 +27,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(task: Task, rates: Workload) -> Guard {
-        let room = room_below_maxmemory(task.context).unwrap_or(u64::MAX);
+        let room = task.context.room_below_maxmemory().unwrap_or(u64::MAX);
         Guard { rates, is_forced: task.is_forced, room, probed: LEAST_PROBED_BYTES }
     }
 
@@ -75,11 +74,4 @@ fn can_allocate(bytes: u64) -> bool {
         api!(RedisModule_Free)(block);
         !block.is_null()
     }
-}
-
-fn room_below_maxmemory(context: Context) -> Option<u64> {
-    // SAFETY: takes no arguments.
-    let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() });
-    let most = (used > 0.0).then(|| context.server_figure(c"memory", c"maxmemory"))??;
-    Some((most as f64 * (1.0 - used)) as u64)
 }

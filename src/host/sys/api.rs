@@ -194,6 +194,14 @@ impl Context<'_> {
         }
     }
 
+    /// None if there is no limit.
+    pub fn room_below_maxmemory(self) -> Option<u64> {
+        // SAFETY: takes no arguments.
+        let used = f64::from(unsafe { api!(RedisModule_GetUsedMemoryRatio)() });
+        let most = (used > 0.0).then(|| self.server_figure(c"memory", c"maxmemory"))??;
+        Some((most as f64 * (1.0 - used)) as u64)
+    }
+
     pub fn subscribe(self, event: u64, callback: raw::RedisModuleEventCallback) -> bool {
         let event = raw::RedisModuleEvent { id: event, dataver: 1 };
         // SAFETY: the context is live, and the callback lasts as long as the module.

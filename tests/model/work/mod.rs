@@ -58,7 +58,7 @@ impl Run {
         for key in self.sandbox.keys() {
             copy.sandbox.put(&key, self.sandbox.stream(&key).expect("it is listed").get().clone());
         }
-        (0..2).for_each(|_| cache::age());
+        (0..2).for_each(|_| cache::age(usize::MAX));
         probe.split(';').flat_map(|line| copy.steps_of(line.trim())).collect()
     }
 

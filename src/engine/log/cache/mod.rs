@@ -1,5 +1,8 @@
 //! Recently decoded blocks, shared by every stream of the calling thread. No result depends on what it holds.
 
+mod capacity;
+mod places;
+
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -7,16 +10,17 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use self::capacity::{Capacity, USUAL_BYTES};
+use self::places::LeftPlaces;
 use super::block::{Block, CHECKED, View};
 use crate::engine::base::work;
 use crate::engine::codec::{self, Packed, Unpacked};
 use crate::engine::entry::rows::Rows;
 
-const CAPACITY_BYTES: usize = 8 << 20;
 /// Once the block after next is missing, this many are asked for, so that the other thread is woken only now and then.
 const READ_AHEAD_BLOCKS: usize = 5;
 /// If more than this is read while a reader goes through one block, there are too many readers to decode ahead of each.
-const MOST_BYTES_BETWEEN_BLOCKS: u64 = (CAPACITY_BYTES / READ_AHEAD_BLOCKS / 2) as u64;
+const MOST_BYTES_BETWEEN_BLOCKS: u64 = (USUAL_BYTES / READ_AHEAD_BLOCKS / 2) as u64;
 const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
 /// A larger block holds one huge entry, and would flush the cache.
 const MOST_READ_AHEAD_BYTES: u32 = 256 << 10;
@@ -53,12 +57,28 @@ struct CachedBlock {
     used: bool,
     /// `bytes_passed` when a reader last passed its middle.
     passed_at: Option<u64>,
+    /// The entry that was read last before the block was opened anew.
+    left_at: Option<usize>,
+}
+
+impl CachedBlock {
+    /// Where its reader has got to, and whether backwards, if one has gone on from `left_at` and has further to go.
+    fn follower(&self) -> Option<(usize, bool)> {
+        let (View::Columns(columns), Some(left_at)) = (&self.view, self.left_at) else { return None };
+        let Some((first, last)) = columns.entries_read() else { return Some((left_at, false)) };
+        (first.abs_diff(left_at) == 1 && (1..columns.len() - 1).contains(&last))
+            .then_some((last, last < left_at))
+    }
 }
 
 #[derive(Default)]
 struct Cache {
     blocks: HashMap<*const Packed, CachedBlock>,
     arrivals: VecDeque<*const Packed>,
+    capacity: Capacity,
+    left_places: LeftPlaces,
+    /// The block that was asked for last, which may have grown since.
+    latest: Option<*const Packed>,
     read_ahead: Option<Box<dyn ReadAhead>>,
     requested: VecDeque<*const Packed>,
     /// The size of the blocks whose middles have been passed.
@@ -108,19 +128,51 @@ impl Cache {
         self.read_ahead_bytes + codec::decoded_bytes()
     }
 
-    fn insert(&mut self, block: Arc<Packed>, view: View<'static>) {
+    fn insert(&mut self, block: Arc<Packed>, view: View<'static>, left_at: Option<usize>) {
         self.arrivals.push_back(Arc::as_ptr(&block));
-        self.blocks
-            .insert(Arc::as_ptr(&block), CachedBlock { _block: block, view, used: true, passed_at: None });
+        self.blocks.insert(
+            Arc::as_ptr(&block),
+            CachedBlock { _block: block, view, used: true, passed_at: None, left_at },
+        );
     }
 
     /// Blocks grow as more of them is decoded, so any use can find the cache too full.
     fn make_room(&mut self, spared: *const Packed) {
-        while self.bytes() > CAPACITY_BYTES && self.arrivals.len() > 1 {
+        if let Some(latest) = self.latest.replace(spared).filter(|&latest| latest != spared)
+            && self.bytes() > USUAL_BYTES
+        {
+            self.narrow(latest);
+        }
+        while self.bytes() > self.capacity.bytes() && self.arrivals.len() > 1 {
             if self.arrivals.front() == Some(&spared) {
                 self.arrivals.rotate_left(1);
             }
-            self.inspect_oldest();
+            let before = self.bytes();
+            if let Some((key, evicted)) = self.inspect_oldest() {
+                let was_followed = evicted.follower().is_some();
+                self.note_place(key, evicted);
+                if was_followed {
+                    self.capacity.grow(before.saturating_sub(self.bytes()));
+                }
+            }
+        }
+    }
+
+    /// Among many readers, one who takes a few entries at a time keeps only the next few decoded.
+    fn narrow(&mut self, key: *const Packed) {
+        if let Some(cached) = self.blocks.get_mut(&key)
+            && let (View::Columns(columns), Some((index, is_backward))) = (&cached.view, cached.follower())
+            && let Some(narrowed) = columns.narrowed(index, is_backward)
+        {
+            (cached.view, cached.left_at) = (View::Columns(Rc::new(narrowed)), Some(index));
+        }
+    }
+
+    fn note_place(&mut self, key: *const Packed, evicted: CachedBlock) {
+        if let View::Columns(columns) = &evicted.view
+            && let Some(index) = columns.entries_read().map(|read| read.1).or(evicted.left_at)
+        {
+            self.left_places.note(key, columns.id(0), index);
         }
     }
 
@@ -133,7 +185,7 @@ impl Cache {
                 && !self.blocks.contains_key(&Arc::as_ptr(&block))
             {
                 self.read_ahead_bytes += rows.heap_size();
-                self.insert(block, View::ReadAhead(Rc::new(rows)));
+                self.insert(block, View::ReadAhead(Rc::new(rows)), None);
             }
         }
     }
@@ -151,7 +203,8 @@ impl Cache {
             self.misses += 1;
             let columns = Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
             work::count(1, 0);
-            self.insert(packed.clone(), View::Columns(columns.clone()));
+            let left_at = self.left_places.find(Arc::as_ptr(packed), columns.id(0));
+            self.insert(packed.clone(), View::Columns(columns.clone()), left_at);
             View::Columns(columns)
         })
     }
@@ -163,18 +216,22 @@ impl Cache {
         })
     }
 
-    /// Evicts the oldest block, or gives it a second chance if it was used since its last inspection.
-    fn inspect_oldest(&mut self) {
-        let Some(key) = self.arrivals.pop_front() else { return };
+    /// Evicts the oldest block and returns it, unless it was used since its last inspection.
+    fn inspect_oldest(&mut self) -> Option<(*const Packed, CachedBlock)> {
+        let key = self.arrivals.pop_front()?;
         let cached = self.blocks.get_mut(&key).expect("every arrival is cached");
         if std::mem::take(&mut cached.used) {
             if let View::Columns(columns) = &cached.view {
                 columns.shed();
             }
             self.arrivals.push_back(key);
-        } else if let Some(CachedBlock { view: View::ReadAhead(rows), .. }) = self.blocks.remove(&key) {
+            return None;
+        }
+        let evicted = self.blocks.remove(&key)?;
+        if let View::ReadAhead(rows) = &evicted.view {
             self.read_ahead_bytes -= rows.heap_size();
         }
+        Some((key, evicted))
     }
 
     /// Notes that a reader is halfway through a block, and says whether it came quickly from the one behind.
@@ -229,17 +286,20 @@ pub(super) fn read_ahead<'a>(
     });
 }
 
-/// Drops the blocks that were not used since the last call.
-pub fn age() {
+/// Drops the blocks that were not used since the last call. The server has `spare_bytes` left below its limit.
+pub fn age(spare_bytes: usize) {
     CACHE.with_borrow_mut(|cache| {
         cache.collect();
         for _ in 0..cache.arrivals.len() {
             cache.inspect_oldest();
         }
+        cache.capacity.review(cache.bytes(), spare_bytes);
+        cache.make_room(std::ptr::null());
         if cache.arrivals.is_empty() {
             cache.blocks.shrink_to_fit();
             cache.arrivals.shrink_to_fit();
             cache.requested.shrink_to_fit();
+            cache.left_places = LeftPlaces::default();
             IDLE_BUFFER.take();
             codec::release_thread_state();
         }
