@@ -99,3 +99,40 @@ fn an_entry_below_a_cursor_that_was_overrun_is_not_lost() {
     lines.split("; ").for_each(|line| ok(&sandbox, line));
     assert_eq!(sandbox.line("XS.STATS s")["groups"][0]["lost"].int(), 1);
 }
+
+/// Each group is stuck on the first entry, so no bound rules any of them out.
+#[test]
+fn finding_a_group_that_still_needs_an_entry_does_not_start_over() {
+    const GROUPS: u64 = 1000;
+    let sandbox = Sandbox::new(1000);
+    ok(&sandbox, "XS.CFGSET s MKSTREAM RETAIN UNACKED");
+    (1..=2).for_each(|id| ok(&sandbox, &format!("XS.ADD s {id} k v")));
+    for group in 0..GROUPS {
+        ok(&sandbox, &format!("XS.GROUP CREATE s g{group:03} 0"));
+        ok(&sandbox, &format!("XS.READGROUP GROUP g{group:03} c STREAMS s >"));
+    }
+    work::take();
+    for group in (GROUPS / 2..GROUPS).chain(0..GROUPS / 2) {
+        assert_eq!(sandbox.line("XS.LEN s").int(), 2);
+        ok(&sandbox, &format!("XS.ACK s g{group:03} 2"));
+    }
+    let done = work::take();
+    assert!(done.items < 20 * GROUPS, "{done:?}");
+    assert_eq!(sandbox.line("XS.LEN s").int(), 1);
+}
+
+#[test]
+fn a_leased_group_is_small_before_and_after_its_first_delivery() {
+    const GROUPS: i64 = 500;
+    let sandbox = Sandbox::new(1000);
+    let bytes_per_group_after = |lines: &str| {
+        for group in 0..GROUPS {
+            lines.replace('#', &format!("g{group}")).split("; ").for_each(|line| ok(&sandbox, line));
+        }
+        sandbox.line("XS.STATS s")["memory"].int() / GROUPS
+    };
+    ok(&sandbox, "XS.ADD s 1 k v");
+    let unused = bytes_per_group_after("XS.GROUP CREATE s # 0 LEASE 9000 MAXPENDING 5 CONSUMERTTL 9000");
+    let used = bytes_per_group_after("XS.READGROUP GROUP # c STREAMS s >; XS.ACK s # 1");
+    assert!(unused < 500 && used < 1000, "{unused} and {used} bytes");
+}

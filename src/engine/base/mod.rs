@@ -4,5 +4,6 @@ pub mod lazy;
 pub mod memory;
 pub mod slots;
 pub mod spare;
+pub mod thin_map;
 pub mod time;
 pub mod work;

@@ -44,6 +44,8 @@ impl<T> Sparse<T> {
         let place = self.rank(digit);
         if self.place(digit).is_none() {
             self.digits |= 1 << digit;
+            // Most tables never get a second item.
+            self.items.reserve_exact(usize::from(self.items.is_empty()));
             self.items.insert(place, make());
         }
         &mut self.items[place]
@@ -175,11 +177,13 @@ pub struct Slots<T>(Node<T>);
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Slots(Node::empty(0))
+        Slots::EMPTY
     }
 }
 
 impl<T> Slots<T> {
+    pub const EMPTY: Self = Slots(Node::Leaf(Sparse::EMPTY));
+
     #[inline]
     pub fn get(&self, slot: u32) -> Option<&T> {
         let mut node = Some(&self.0).filter(|root| root.covers(slot))?;

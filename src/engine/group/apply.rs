@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::change::{Change, Fate, Fated, Passage};
 use super::order::Order;
-use super::{Group, Policy};
+use super::{Consumers, Group, Policy};
+use crate::engine::base::lazy::Lazy;
 use crate::engine::base::time;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::marks::Marks;
@@ -114,9 +115,9 @@ impl Group {
     pub(super) fn see(&mut self, name: &[u8], at: u64, report: &mut Report) -> Slot {
         let slot = self.consumers.find(name).unwrap_or_else(|| {
             report.events.insert(Event::ConsumerCreated);
-            self.consumers.add(name, at)
+            self.consumers.edit().add(name, at)
         });
-        self.consumers.get_mut(slot).seen_at = at;
+        self.consumers.edit().get_mut(slot).seen_at = at;
         self.watch(Some(slot));
         slot
     }
@@ -124,7 +125,7 @@ impl Group {
     /// Has `CONSUMERTTL` look at a consumer that may now hold nothing.
     pub(super) fn watch(&mut self, consumer: Option<Slot>) {
         if let Some(slot) = consumer.filter(|_| self.policy().consumer_ttl_ms > 0) {
-            self.consumers.watch(slot);
+            self.consumers.edit().watch(slot);
         }
     }
 
@@ -143,8 +144,8 @@ impl Group {
             let Some((run, first)) = self.pending.remove_run(&mut ids) else { continue };
             if let Some(recovery) = self.recovery.edited_mut() {
                 recovery.settle(run, first.lane);
-                self.watch(first.owner);
             }
+            self.watch(first.owner);
             report.finish(run);
         }
         before - self.pending.len()
@@ -161,7 +162,7 @@ impl Group {
     }
 
     fn set_policy(&mut self, policy: &Policy, at: u64, entries: &mut Cursor) {
-        let old = std::mem::replace(&mut self.recovery.edit().policy, policy.clone());
+        let old = std::mem::replace(self.policy.edit(), policy.clone());
         if old.order_by != policy.order_by {
             self.recovery.edit().order = policy.order_by.as_ref().map(|_| Order::default());
         }
@@ -179,7 +180,7 @@ impl Group {
             self.relist_bodiless(entries);
         }
         if policy.consumer_ttl_ms > 0 && old.consumer_ttl_ms == 0 {
-            self.consumers.watch_all();
+            self.consumers.edited_mut().into_iter().for_each(Consumers::watch_all);
         }
     }
 
@@ -197,7 +198,10 @@ impl Group {
             }
             self.pending.remove_owned(slot);
         }
-        self.consumers.remove(slot);
+        self.consumers.edit().remove(slot);
+        if self.consumers.count() == 0 {
+            self.consumers = Lazy::default();
+        }
         report.events.insert(Event::ConsumerRemoved);
     }
 }

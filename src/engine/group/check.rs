@@ -8,8 +8,8 @@ use crate::engine::wire::{Corrupt, ensure};
 
 impl Group {
     pub(in crate::engine) fn check(&self, log: &Log) -> Result<(), Corrupt> {
-        let (Recovery { policy, order, dead, revived, reasons, bodiless }, pending) =
-            (&*self.recovery, &self.pending);
+        let (Recovery { order, dead, revived, reasons, bodiless }, policy, pending) =
+            (&*self.recovery, self.policy(), &self.pending);
         let entries = &mut log.cursor();
         pending.check(|id| !self.has_body(id, entries))?;
         self.consumers.check(|slot| policy.consumer_ttl_ms > 0 && pending.owned_by(slot) == 0)?;

@@ -1,9 +1,10 @@
 //! A group's consumers, each with a small number that pending records use in place of its name.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use crate::engine::base::lazy::Vacant;
 use crate::engine::base::slots::Slots;
+use crate::engine::base::thin_map::{ThinMap, ThinSet};
 use crate::engine::base::{memory, work};
 use crate::engine::group::pending::Slot;
 use crate::engine::wire::{Corrupt, ensure};
@@ -18,13 +19,25 @@ pub struct Consumer {
     watched_from: Option<u64>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Consumers {
     slots: Slots<Consumer>,
-    by_name: BTreeMap<Arc<[u8]>, Slot>,
+    by_name: ThinMap<Arc<[u8]>, Slot>,
     /// Those that `CONSUMERTTL` may remove, by a time at or before they were last seen.
-    watched: BTreeSet<(u64, Slot)>,
+    watched: ThinSet<(u64, Slot)>,
     name_bytes: usize,
+}
+
+impl Vacant for Consumers {
+    fn vacant() -> &'static Self {
+        static VACANT: Consumers = Consumers {
+            slots: Slots::EMPTY,
+            by_name: ThinMap::Empty,
+            watched: ThinSet::Empty,
+            name_bytes: 0,
+        };
+        &VACANT
+    }
 }
 
 impl Consumers {
@@ -42,14 +55,11 @@ impl Consumers {
 
     /// In order of name.
     pub fn iter(&self) -> impl Iterator<Item = (Slot, &Consumer)> {
-        self.by_name.values().inspect(|_| work::count(1, 0)).map(|&slot| (slot, self.get(slot)))
+        self.by_name.iter().inspect(|_| work::count(1, 0)).map(|(_, &slot)| (slot, self.get(slot)))
     }
 
     pub fn heap_size(&self) -> usize {
-        self.slots.heap_size(|_| 0)
-            + memory::tree::<(Arc<[u8]>, Slot)>(self.count())
-            + memory::tree::<(u64, Slot)>(self.watched.len())
-            + self.name_bytes
+        self.slots.heap_size(|_| 0) + self.by_name.heap_size() + self.watched.heap_size() + self.name_bytes
     }
 
     pub(super) fn get_mut(&mut self, slot: Slot) -> &mut Consumer {
@@ -71,9 +81,6 @@ impl Consumers {
         let consumer = self.slots.remove(slot).expect("the consumer exists");
         self.name_bytes -= Self::name_size(&consumer.name);
         self.by_name.remove(&consumer.name);
-        if self.by_name.is_empty() {
-            *self = Consumers::default();
-        }
     }
 
     pub(super) fn watch(&mut self, slot: Slot) {
@@ -87,11 +94,11 @@ impl Consumers {
         work::count(1, 0);
         self.unwatch(slot);
         self.get_mut(slot).watched_from = Some(time);
-        self.watched.insert((time, slot));
+        self.watched.insert((time, slot), ());
     }
 
     pub(super) fn watch_all(&mut self) {
-        let slots: Vec<Slot> = self.by_name.values().copied().collect();
+        let slots: Vec<Slot> = self.by_name.iter().map(|(_, &slot)| slot).collect();
         slots.into_iter().for_each(|slot| self.watch(slot));
     }
 
@@ -102,7 +109,7 @@ impl Consumers {
     }
 
     pub(super) fn longest_watched(&self) -> Option<(u64, Slot)> {
-        self.watched.first().copied()
+        self.watched.first_key().copied()
     }
 
     pub(super) fn check(&self, must_be_watched: impl Fn(Slot) -> bool) -> Result<(), Corrupt> {
@@ -110,7 +117,7 @@ impl Consumers {
         let is_listed = all().all(|(slot, consumer)| self.find(&consumer.name) == Some(slot));
         ensure(is_listed && all().count() == self.count(), "the consumers' names are wrong")?;
         let watched = all().filter_map(|(slot, consumer)| Some((consumer.watched_from?, slot)));
-        ensure(BTreeSet::from_iter(watched) == self.watched, "the watched consumers are wrong")?;
+        ensure(ThinSet::from_iter(watched) == self.watched, "the watched consumers are wrong")?;
         let is_missed = |(slot, it): (Slot, &Consumer)| it.watched_from.is_none() && must_be_watched(slot);
         ensure(!all().any(is_missed), "an idle consumer would never expire")?;
         let name_bytes: usize = all().map(|(_, consumer)| Self::name_size(&consumer.name)).sum();

@@ -49,7 +49,7 @@ impl Group {
         if noack {
             view.report.finish_delivered(first_new);
         } else if !is_ordered {
-            let (watches, consumers) = (self.policy().consumer_ttl_ms > 0, &mut self.consumers);
+            let (watches, consumers) = (self.policy().consumer_ttl_ms > 0, self.consumers.edit());
             self.pending.put_each(&view.report.delivered[first_new..], fresh, |owner| {
                 _ = watches.then(|| consumers.watch(owner))
             });
@@ -57,7 +57,7 @@ impl Group {
         let delivered = (view.report.delivered.len() - first) as u64;
         self.counters.delivered = self.counters.delivered.saturating_add(delivered);
         if delivered > 0 && !noack {
-            self.consumers.get_mut(owner).active_at = Some(at);
+            self.consumers.edit().get_mut(owner).active_at = Some(at);
         }
     }
 
@@ -152,7 +152,7 @@ impl Group {
             self.counters.redelivered =
                 self.counters.redelivered.saturating_add((how.recount != Recount::Keep).into());
             if !how.is_reread {
-                self.consumers.get_mut(owner).active_at = Some(how.at);
+                self.consumers.edit().get_mut(owner).active_at = Some(how.at);
             }
             report.delivered.push(id);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::change::{Fate, Recount, Release};
 use super::letters::Letters;
 use super::recovery::Recovery;
-use super::{DeadLetter, Group};
+use super::{Consumer, DeadLetter, Group};
 use crate::engine::base::time;
 use crate::engine::base::work::{self, Budget};
 use crate::engine::entry::fields::OwnedFields;
@@ -37,15 +37,15 @@ impl Group {
         let ttl_ms = self.policy().consumer_ttl_ms;
         let is_up = |since| ttl_ms > 0 && time::after(since, ttl_ms) <= now;
         let (_, slot) = self.consumers.longest_watched().filter(|watched| is_up(watched.0))?;
-        let consumer = self.consumers.get(slot);
+        let &Consumer { ref name, seen_at, .. } = self.consumers.get(slot);
         if self.pending.owned_by(slot) > 0 {
-            self.consumers.unwatch(slot);
-        } else if !is_up(consumer.seen_at) {
-            self.consumers.watch_from(slot, consumer.seen_at);
-        } else if is_blocked(&self.name, &consumer.name) {
-            self.consumers.watch_from(slot, now);
+            self.consumers.edit().unwatch(slot);
+        } else if !is_up(seen_at) {
+            self.consumers.edit().watch_from(slot, seen_at);
+        } else if is_blocked(&self.name, name) {
+            self.consumers.edit().watch_from(slot, now);
         } else {
-            return Some(Some(consumer.name.clone()));
+            return Some(Some(name.clone()));
         }
         Some(None)
     }
@@ -146,7 +146,7 @@ impl Group {
         if self.first_unsettled().is_some() {
             letters.take(&letters.ids().filter(is_in_flight).collect::<Vec<_>>());
         }
-        let Recovery { policy, order, revived, .. } = self.recovery.edit();
+        let (Recovery { order, revived, .. }, policy) = (self.recovery.edit(), &*self.policy);
         let fresh =
             Record { is_waiting: true, delivered_at: at, due: time::after(at, 0), ..Record::default() };
         let records = letters.iter().filter_map(|(id, letter)| {

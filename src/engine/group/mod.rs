@@ -66,8 +66,9 @@ pub struct Group {
     counters: Counters,
     /// How many entries were released without a lease, which numbers their places in line.
     releases: u64,
-    consumers: Consumers,
+    consumers: Lazy<Consumers>,
     pending: Pending,
+    policy: Lazy<Policy>,
     recovery: Lazy<Recovery>,
     ahead: Ahead,
     spared: Spared,
@@ -75,7 +76,7 @@ pub struct Group {
 
 impl Group {
     pub(in crate::engine) fn new(name: &[u8], cursor: Id, entries_read: Option<u64>) -> Group {
-        let (counters, consumers, pending, recovery, ahead, spared) = Default::default();
+        let (counters, consumers, pending, policy, recovery, ahead, spared) = Default::default();
         Group {
             name: name.into(),
             cursor,
@@ -84,6 +85,7 @@ impl Group {
             releases: 0,
             consumers,
             pending,
+            policy,
             recovery,
             ahead,
             spared,
@@ -115,7 +117,7 @@ impl Group {
     }
 
     pub fn policy(&self) -> &Policy {
-        &self.recovery.policy
+        &self.policy
     }
 
     pub fn dead(&self) -> &IdMap<DeadLetter> {
@@ -158,7 +160,8 @@ impl Group {
 
     pub(in crate::engine) fn heap_size(&self) -> usize {
         let own = allocated(size_of::<Group>()) + allocated(self.name.len());
-        own + self.consumers.heap_size()
+        own + self.consumers.heap_size(Consumers::heap_size)
+            + self.policy.heap_size(|_| 0)
             + self.pending.heap_size()
             + self.recovery.heap_size(Recovery::heap_size)
     }
@@ -201,7 +204,7 @@ impl Group {
     /// A time before which no lease ends and no consumer expires.
     #[inline]
     pub(in crate::engine) fn deadline(&self) -> u64 {
-        let Some(Recovery { policy, .. }) = self.recovery.edited() else { return NEVER };
+        let Some(policy) = self.policy.edited() else { return NEVER };
         let lease_end = if policy.has_lease() { self.pending.floor(Queue::Leased) } else { NEVER };
         let watched = self.consumers.longest_watched().filter(|_| policy.consumer_ttl_ms > 0);
         lease_end.min(watched.map_or(NEVER, |(since, _)| time::after(since, policy.consumer_ttl_ms)))

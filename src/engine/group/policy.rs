@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::engine::base::lazy::Vacant;
 use crate::engine::wire::format::format_tagged;
 
 format_tagged! {
@@ -27,6 +28,13 @@ pub enum BadPolicy {
     BackoffReversed,
     #[error("{0} while entries are pending or held: PAUSE the group and settle them first")]
     InUse(&'static str),
+}
+
+impl Vacant for Policy {
+    fn vacant() -> &'static Self {
+        static VACANT: Policy = Policy::NONE;
+        &VACANT
+    }
 }
 
 impl Policy {

@@ -1,18 +1,16 @@
-//! Everything a group has beyond a native one: its policy, lanes, dead letters and failure reasons.
+//! What a group's policy makes it remember: lanes, dead letters and failure reasons.
 
 use std::sync::Arc;
 
 use super::id_map::{IdMap, IdSet};
 use super::letters::Letters;
 use super::order::Order;
-use super::policy::Policy;
 use crate::engine::base::lazy::Vacant;
 use crate::engine::entry::id::Id;
 use crate::engine::group::pending::Slot;
 
 #[derive(Clone, Debug)]
 pub(super) struct Recovery {
-    pub policy: Policy,
     /// Present under `ORDERBY`, and once an entry has been held.
     pub order: Option<Order>,
     pub dead: Letters,
@@ -27,7 +25,6 @@ pub(super) struct Recovery {
 impl Vacant for Recovery {
     fn vacant() -> &'static Self {
         static VACANT: Recovery = Recovery {
-            policy: Policy::NONE,
             order: None,
             dead: Letters::NONE,
             revived: Letters::NONE,

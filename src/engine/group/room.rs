@@ -30,8 +30,8 @@ impl Group {
         for id in ids {
             if !self.has_body(id, entries) && self.pending.get(id).is_some_and(|record| record.is_busy()) {
                 self.recovery.edit().bodiless.insert(id, ());
-            } else {
-                self.recovery.edit().bodiless.remove(id);
+            } else if let Some(recovery) = self.recovery.edited_mut() {
+                recovery.bodiless.remove(id);
             }
         }
     }
@@ -40,7 +40,9 @@ impl Group {
     pub(super) fn relist_bodiless(&mut self, entries: &mut Cursor) {
         let mut bodiless = IdSet::new();
         self.find_bodiless(entries).for_each(|id| _ = bodiless.insert(id, ()));
-        self.recovery.edit().bodiless = bodiless;
+        if bodiless.len() + self.recovery.bodiless.len() > 0 {
+            self.recovery.edit().bodiless = bodiless;
+        }
     }
 
     pub(super) fn find_bodiless(&self, entries: &mut Cursor) -> impl Iterator<Item = Id> {

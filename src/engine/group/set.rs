@@ -1,7 +1,7 @@
 //! A stream's groups, and what holds for them together.
 
 use std::cell::{Cell, OnceCell};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use crate::engine::base::memory::allocated;
 use crate::engine::base::spare::ReleaseSpare;
@@ -38,6 +38,8 @@ struct Members {
     groups: Vec<Box<Group>>,
     /// The group last found, which a command asks for several times.
     finger: Cell<usize>,
+    /// The group last found to need an entry. While the groups finish with it one by one, that is the best guess.
+    last_needer: Cell<usize>,
     /// Where some group's cursor has passed by delivering, in order and apart from each other.
     delivered: Vec<Span>,
     /// No group's deadline is before it.
@@ -105,16 +107,26 @@ impl Groups {
 
     /// The groups whose bounds are low enough for `test`.
     pub fn each(&self, test: impl Fn(&Bounds) -> bool) -> impl Iterator<Item = &Group> {
-        let mut from = 0;
+        self.positions(0, test).map(|position| self.at(position))
+    }
+
+    fn positions(&self, mut from: usize, test: impl Fn(&Bounds) -> bool) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || self.find(from, &test).inspect(|position| from = position + 1))
             .inspect(|_| work::count(1, 0))
-            .map(|position| self.at(position))
     }
 
     pub fn needs(&self, id: Id) -> bool {
         let Some(bounds_tree) = self.bounds_tree() else { return self.iter().any(|group| group.needs(id)) };
+        let last_needer = &self.0.as_ref().expect("there are groups").last_needer;
+        let needer_among = |positions: Range<usize>| {
+            self.positions(positions.start, |bounds| bounds.settled_through < id)
+                .take_while(|&position| position < positions.end)
+                .find(|&position| self.at(position).needs(id))
+                .inspect(|&position| last_needer.set(position))
+        };
         id > bounds_tree.least().cursor
-            || self.each(|bounds| bounds.settled_through < id).any(|group| group.needs(id))
+            || needer_among(last_needer.get()..self.count()).is_some()
+            || needer_among(0..last_needer.get()).is_some()
     }
 
     /// The group that needs the oldest ID.

@@ -42,10 +42,10 @@ impl Group {
 
     /// A deletion of later entries means nothing to the group.
     pub(super) fn minds_deletion_through_ms(&self) -> u64 {
-        let Some(recovery) = self.recovery.edited() else { return 0 };
-        let has_waiting = recovery.policy.has_lease() && self.pending.len() > self.pending.busy();
-        let pending = (has_waiting || recovery.policy.has_pending_limit()).then(|| self.pending.last_id());
-        let held = recovery.order.as_ref().and_then(|order| order.last_held());
+        let Some(policy) = self.policy.edited() else { return 0 };
+        let has_waiting = policy.has_lease() && self.pending.len() > self.pending.busy();
+        let pending = (has_waiting || policy.has_pending_limit()).then(|| self.pending.last_id());
+        let held = self.recovery.order.as_ref().and_then(|order| order.last_held());
         pending.flatten().max(held).map_or(0, |id| id.ms)
     }
 

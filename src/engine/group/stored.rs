@@ -153,8 +153,8 @@ impl Group {
             }
             Stored::Consumer { consumer: StoredConsumer { name, seen_at, active_at } } => {
                 ensure(self.consumers.find(name).is_none(), "a consumer appears twice")?;
-                let slot = self.consumers.add(name, seen_at);
-                self.consumers.get_mut(slot).active_at = active_at;
+                let slot = self.consumers.edit().add(name, seen_at);
+                self.consumers.edit().get_mut(slot).active_at = active_at;
                 self.watch(Some(slot));
             }
             Stored::Records { ref owners, ref values, ref records } => {

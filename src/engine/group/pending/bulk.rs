@@ -69,7 +69,7 @@ impl Pending {
 
     /// Takes all of a consumer's records from it, and then lets `edit` change them as [`Pending::edit_all`] does.
     pub fn release_owned(&mut self, owner: Slot, mut edit: impl FnMut(&mut Record)) {
-        let Some(owned) = self.owners.remove(owner) else { return };
+        let Some(owned) = self.owners.edited_mut().and_then(|owners| owners.remove(owner)) else { return };
         let mut records = Vec::new();
         for span in owned.spans {
             for at in self.pages_within(span) {
@@ -111,7 +111,7 @@ impl Pending {
 
     /// Removes all of a consumer's records, whole pages at a time where it can.
     pub fn remove_owned(&mut self, owner: Slot) {
-        let Some(owned) = self.owners.remove(owner) else { return };
+        let Some(owned) = self.owners.edited_mut().and_then(|owners| owners.remove(owner)) else { return };
         for span in owned.spans {
             let Range { start: first, end: past } = self.pages_within(span);
             // Later pages step aside, so that those that go need not be removed one by one.

@@ -34,11 +34,12 @@ impl Pending {
     pub(super) fn count(&mut self, at: usize, record: &Record, old_owner: Option<Slot>) {
         if let Some(owner) = record.owner.filter(|&owner| old_owner != Some(owner)) {
             let gain = |owned: &mut Owner| owned.gain(record.id, || nearby(&self.pages, at));
-            match self.owners.get_mut(owner) {
+            let owners = self.owners.edit();
+            match owners.get_mut(owner) {
                 Some(owned) => gain(owned),
                 None => {
-                    self.owners.insert(owner, Owner::default());
-                    gain(&mut self.owners[owner]);
+                    owners.insert(owner, Owner::default());
+                    gain(&mut owners[owner]);
                 }
             }
         }
@@ -57,7 +58,7 @@ impl Pending {
                 continue;
             };
             if let Some(run @ [.., last]) = ids.split_off(..page.repeat_last(ids)) {
-                self.owners[owner].gain_last(run.len() as u64, id, *last);
+                self.owners.edit()[owner].gain_last(run.len() as u64, id, *last);
                 self.len += run.len() as u64;
                 self.busy += if record.is_busy() { run.len() as u64 } else { 0 };
             }
@@ -76,7 +77,7 @@ impl Pending {
         let record = page.record(place);
         let count = if ids.len() == 1 || page.may_have_lanes() { 1 } else { page.run_of(place, ids) };
         page.remove(place, count);
-        self.finger.set((at, place + count - 1));
+        self.point_at(at, place + count - 1);
         self.uncount((record.owner, record.is_waiting), count as u64);
         self.settle(at);
         self.disown(record.owner, count as u64);
@@ -94,7 +95,7 @@ impl Pending {
 
     fn disown(&mut self, owner: Option<Slot>, count: u64) {
         let Some(owner) = owner else { return };
-        let owned = &mut self.owners[owner];
+        let owned = &mut self.owners.edit()[owner];
         owned.lose(count);
         if owned.is_stale(self.len) {
             self.recover_spans(owner);
@@ -108,7 +109,7 @@ impl Pending {
         for Record { id, .. } in self.owned_from(owner, Id::MIN) {
             owned.gain(id, || nearby(&self.pages, self.page_for(id).unwrap_or(0)));
         }
-        self.owners[owner] = owned;
+        self.owners.edit()[owner] = owned;
     }
 
     /// Adds a record above all others, and returns its page.
@@ -183,6 +184,7 @@ impl Pending {
     pub(super) fn add_page(&mut self, at: usize, records: &[Record]) {
         let (fence, page) = (records[0].id, Box::new(Page::of(records)));
         self.indexes.enter(fence, &page);
+        self.pages.reserve_exact(usize::from(self.pages.is_empty()));
         self.pages.insert(at, Fenced { fence, page });
     }
 

@@ -15,6 +15,7 @@ use self::owner::Owner;
 use self::page::Page;
 use self::queues::Indexes;
 pub use self::record::{Queue, Record, Slot};
+use crate::engine::base::lazy::Lazy;
 use crate::engine::base::memory::{allocated, sampled};
 use crate::engine::base::slots::Slots;
 use crate::engine::base::work;
@@ -32,13 +33,13 @@ pub struct Pending {
     /// Each holds at least one record.
     pages: VecDeque<Fenced>,
     /// From a consumer's first record until the consumer goes.
-    owners: Slots<Owner>,
+    owners: Lazy<Slots<Owner>>,
     len: u64,
     busy: u64,
     released: u64,
     indexes: Indexes,
     /// The page and place last found. Requests mostly go through IDs in order.
-    finger: Cell<(usize, usize)>,
+    finger: Cell<(u32, u8)>,
 }
 
 impl Pending {
@@ -70,7 +71,7 @@ impl Pending {
 
     pub fn heap_size(&self) -> usize {
         sampled(self.pages.len(), |at| self.pages[at].page.heap_size())
-            + self.owners.heap_size(Owner::heap_size)
+            + self.owners.heap_size(|owners| owners.heap_size(Owner::heap_size))
             + allocated(self.pages.capacity() * size_of::<Fenced>())
             + self.indexes.heap_size()
     }
@@ -156,9 +157,14 @@ impl Pending {
         self.pages.partition_point(|fenced| fenced.fence <= id).checked_sub(1)
     }
 
+    fn point_at(&self, at: usize, place: usize) {
+        self.finger.set((at as u32, place as u8));
+    }
+
     fn find(&self, id: Id) -> Option<(usize, usize)> {
         work::count(1, 0);
         let (at, place) = self.finger.get();
+        let (at, place) = (at as usize, usize::from(place));
         let near = self.pages.get(at).and_then(|Fenced { page, .. }| {
             let holds = |place| (place < page.places() && page.id(place) == id).then_some(place);
             holds(place + 1).or_else(|| holds(place))
@@ -177,7 +183,7 @@ impl Pending {
                 )
             }
         };
-        self.finger.set((at, place));
+        self.point_at(at, place);
         self.pages[at].page.is_live(place).then_some((at, place))
     }
 }

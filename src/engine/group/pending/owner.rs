@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use crate::engine::base::lazy::Vacant;
+use crate::engine::base::slots::Slots;
 use crate::engine::entry::id::Id;
 
 /// The ranges of IDs that cover all of a consumer's records, in order. Records within a few pages of each other
@@ -13,6 +15,13 @@ pub struct Owner {
     pub spans: SmallVec<[(Id, Id); 1]>,
     /// Records that have left since the spans were exact.
     lost: u64,
+}
+
+impl Vacant for Slots<Owner> {
+    fn vacant() -> &'static Self {
+        static VACANT: Slots<Owner> = Slots::EMPTY;
+        &VACANT
+    }
 }
 
 impl Owner {

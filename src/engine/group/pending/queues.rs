@@ -3,35 +3,36 @@
 //! Each page has a floor per queue, and each queue that is ever asked about has an index of the pages by floor.
 //! Removing a record leaves the floor too low; the next search that opens the page corrects it.
 
-use std::cell::{RefCell, RefMut};
-use std::collections::{BTreeSet, BinaryHeap};
+use std::cell::{OnceCell, RefCell, RefMut};
+use std::collections::BinaryHeap;
 
 use super::Pending;
 use super::page::Page;
 use super::record::{Queue, Record};
-use crate::engine::base::memory;
+use crate::engine::base::memory::allocated;
+use crate::engine::base::thin_map::ThinSet;
 use crate::engine::base::work::{self, Budget};
 use crate::engine::entry::id::Id;
 
 /// Floors, each with its page's fence.
-type Index = BTreeSet<(u64, Id)>;
+type Index = ThinSet<(u64, Id)>;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Indexes([RefCell<Option<Index>>; Queue::ALL.len()]);
+pub(super) struct Indexes([OnceCell<Box<RefCell<Index>>>; Queue::ALL.len()]);
 
 impl Indexes {
     pub fn enter(&mut self, fence: Id, page: &Page) {
-        self.each(page, |index, floor| index.insert((floor, fence)));
+        self.each(page, |index, floor| index.insert((floor, fence), ()));
     }
 
     pub fn leave(&mut self, fence: Id, page: &Page) {
         self.each(page, |index, floor| index.remove(&(floor, fence)));
     }
 
-    fn each(&mut self, page: &Page, change: impl Fn(&mut Index, u64) -> bool) {
+    fn each(&mut self, page: &Page, change: impl Fn(&mut Index, u64)) {
         for (index, floor) in self.0.iter_mut().zip(&page.floors) {
-            if let Some(index) = index.get_mut().as_mut().filter(|_| floor.get() != Queue::ABSENT) {
-                change(index, floor.get());
+            if let Some(index) = index.get_mut().filter(|_| floor.get() != Queue::ABSENT) {
+                change(index.get_mut(), floor.get());
             }
         }
     }
@@ -40,16 +41,15 @@ impl Indexes {
     pub fn admit(&mut self, fence: Id, page: &Page, record: &Record) {
         for queue in Queue::ALL {
             if record.key(queue) < page.floors[queue as usize].get() {
-                set_floor(self.0[queue as usize].get_mut().as_mut(), fence, page, queue, record.key(queue));
+                let index = self.0[queue as usize].get_mut().map(|index| index.get_mut());
+                set_floor(index, fence, page, queue, record.key(queue));
             }
         }
     }
 
     pub fn heap_size(&self) -> usize {
-        self.0
-            .iter()
-            .map(|index| memory::tree::<(u64, Id)>(index.borrow().as_ref().map_or(0, Index::len)))
-            .sum()
+        let built = self.0.iter().filter_map(OnceCell::get);
+        built.map(|index| allocated(size_of::<RefCell<Index>>()) + index.borrow().heap_size()).sum()
     }
 }
 
@@ -58,7 +58,7 @@ fn set_floor(index: Option<&mut Index>, fence: Id, page: &Page, queue: Queue, fl
     if let Some(index) = index {
         index.remove(&(old, fence));
         if floor != Queue::ABSENT {
-            index.insert((floor, fence));
+            index.insert((floor, fence), ());
         }
     }
 }
@@ -66,7 +66,10 @@ fn set_floor(index: Option<&mut Index>, fence: Id, page: &Page, queue: Queue, fl
 impl Pending {
     /// A key that no record in the queue is below, or [`Queue::ABSENT`].
     pub fn floor(&self, queue: Queue) -> u64 {
-        self.index(queue).first().map_or(Queue::ABSENT, |first| first.0)
+        if self.pages.is_empty() {
+            return Queue::ABSENT;
+        }
+        self.index(queue).first_key().map_or(Queue::ABSENT, |first| first.0)
     }
 
     /// The first `most` records of the queue that have a key up to `limit` and that `accept` takes, by key and then
@@ -82,13 +85,16 @@ impl Pending {
         budget: &mut Budget,
         mut accept: impl FnMut(&Record) -> bool,
     ) -> Option<Vec<Record>> {
+        if self.pages.is_empty() {
+            return Some(Vec::new());
+        }
         let mut index = self.index(queue);
         let (mut best, mut corrections) = (BinaryHeap::new(), Vec::new());
         let is_beaten = |best: &BinaryHeap<(u64, Id, usize, usize)>, candidate: (u64, Id)| {
             best.len() as u64 >= most && best.peek().is_none_or(|worst| (worst.0, worst.1) < candidate)
         };
         let mut is_cut_short = false;
-        for &(floor, fence) in index.iter() {
+        for (&(floor, fence), ()) in index.iter() {
             if floor > limit || is_beaten(&best, (floor, fence)) {
                 break;
             } else if budget.is_spent() {
@@ -133,14 +139,13 @@ impl Pending {
     /// Whether each index that has been built lists just the pages' floors.
     pub(super) fn are_indexes_true(&self) -> bool {
         let is_true = |queue: Queue| {
-            self.indexes.0[queue as usize].borrow().as_ref().is_none_or(|index| *index == self.floors(queue))
+            self.indexes.0[queue as usize].get().is_none_or(|index| *index.borrow() == self.floors(queue))
         };
         Queue::ALL.into_iter().all(is_true)
     }
 
     fn index(&self, queue: Queue) -> RefMut<'_, Index> {
-        let index = self.indexes.0[queue as usize].borrow_mut();
-        RefMut::map(index, |index| index.get_or_insert_with(|| self.floors(queue)))
+        self.indexes.0[queue as usize].get_or_init(|| Box::new(self.floors(queue).into())).borrow_mut()
     }
 
     fn floors(&self, queue: Queue) -> Index {
