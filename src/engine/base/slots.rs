@@ -44,8 +44,8 @@ impl<T> Sparse<T> {
         let place = self.rank(digit);
         if self.place(digit).is_none() {
             self.digits |= 1 << digit;
-            // Most tables never get a second item.
-            self.items.reserve_exact(usize::from(self.items.is_empty()));
+            // Most tables never get a third item, and the first growth would make room for four.
+            self.items.reserve_exact(usize::from(self.items.len() < 2));
             self.items.insert(place, make());
         }
         &mut self.items[place]

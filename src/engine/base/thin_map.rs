@@ -1,36 +1,49 @@
-//! A sorted map that mostly holds one item, for which a B-tree would allocate room for eleven.
+//! A sorted map that mostly holds an item or two, for which a B-tree would allocate room for eleven.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
+
 use super::memory;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A list of more becomes a tree, and a tree of half as many a list again.
+const FEW: usize = 8;
+
+#[derive(Clone, Debug)]
 pub enum ThinMap<K, V> {
-    #[default]
-    Empty,
-    One(K, V),
-    /// At least two.
-    Many(BTreeMap<K, V>),
+    /// In order of key.
+    List(SmallVec<[(K, V); 1]>),
+    Tree(BTreeMap<K, V>),
 }
 
 pub type ThinSet<K> = ThinMap<K, ()>;
 
+#[inline]
+fn place<K: Borrow<Q>, V, Q: Ord + ?Sized>(list: &[(K, V)], key: &Q) -> Result<usize, usize> {
+    list.binary_search_by(|item| item.0.borrow().cmp(key))
+}
+
 impl<K: Ord, V> ThinMap<K, V> {
+    pub const EMPTY: Self = ThinMap::List(SmallVec::new_const());
+
     pub fn len(&self) -> usize {
         match self {
-            ThinMap::Empty => 0,
-            ThinMap::One(..) => 1,
-            ThinMap::Many(tree) => tree.len(),
+            ThinMap::List(list) => list.len(),
+            ThinMap::Tree(tree) => tree.len(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        matches!(self, ThinMap::Empty)
+        self.len() == 0
     }
 
     pub fn heap_size(&self) -> usize {
-        if let ThinMap::Many(tree) = self { memory::tree::<(K, V)>(tree.len()) } else { 0 }
+        match self {
+            ThinMap::List(list) if list.spilled() => memory::allocated(list.capacity() * size_of::<(K, V)>()),
+            ThinMap::List(_) => 0,
+            ThinMap::Tree(tree) => memory::tree::<(K, V)>(tree.len()),
+        }
     }
 
     #[inline]
@@ -39,68 +52,60 @@ impl<K: Ord, V> ThinMap<K, V> {
         K: Borrow<Q>,
     {
         match self {
-            ThinMap::Empty => None,
-            ThinMap::One(only, value) => (only.borrow() == key).then_some(value),
-            ThinMap::Many(tree) => tree.get(key),
+            ThinMap::List(list) => place(list, key).ok().map(|place| &list[place].1),
+            ThinMap::Tree(tree) => tree.get(key),
         }
     }
 
     pub fn first_key(&self) -> Option<&K> {
         match self {
-            ThinMap::Empty => None,
-            ThinMap::One(only, _) => Some(only),
-            ThinMap::Many(tree) => tree.first_key_value().map(|first| first.0),
+            ThinMap::List(list) => list.first().map(|first| &first.0),
+            ThinMap::Tree(tree) => tree.first_key_value().map(|first| first.0),
         }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
-        let (only, many) = match self {
-            ThinMap::Empty => Default::default(),
-            ThinMap::One(key, value) => (Some((key, value)), Default::default()),
-            ThinMap::Many(tree) => (None, tree.iter()),
+        let (list, tree) = match self {
+            ThinMap::List(list) => (&list[..], Default::default()),
+            ThinMap::Tree(tree) => (&[][..], tree.iter()),
         };
-        only.into_iter().chain(many)
+        list.iter().map(|(key, value)| (key, value)).chain(tree)
     }
 
     pub fn insert(&mut self, key: K, value: V) {
-        if let ThinMap::Many(tree) = self {
-            tree.insert(key, value);
-            return;
+        match self {
+            ThinMap::List(list) => match place(list, &key) {
+                Ok(place) => list[place].1 = value,
+                Err(place) if list.len() < FEW => list.insert(place, (key, value)),
+                Err(_) => *self = ThinMap::Tree(list.drain(..).chain([(key, value)]).collect()),
+            },
+            ThinMap::Tree(tree) => _ = tree.insert(key, value),
         }
-        *self = match std::mem::take(self) {
-            ThinMap::One(other, its_value) if other != key => {
-                ThinMap::Many([(other, its_value), (key, value)].into())
-            }
-            _ => ThinMap::One(key, value),
-        };
     }
 
     pub fn remove(&mut self, key: &K) {
         match self {
-            ThinMap::One(only, _) if only == key => *self = ThinMap::Empty,
-            ThinMap::Many(tree) => {
+            ThinMap::List(list) => _ = place(list, key).map(|place| list.remove(place)),
+            ThinMap::Tree(tree) => {
                 tree.remove(key);
-                if tree.len() == 1 {
-                    *self = std::mem::take(tree).into();
+                if tree.len() <= FEW / 2 {
+                    *self = ThinMap::List(std::mem::take(tree).into_iter().collect());
                 }
             }
-            _ => {}
-        }
-    }
-}
-
-impl<K: Ord, V> From<BTreeMap<K, V>> for ThinMap<K, V> {
-    fn from(mut tree: BTreeMap<K, V>) -> Self {
-        match tree.len() {
-            ..=1 => tree.pop_first().map_or(ThinMap::Empty, |(key, value)| ThinMap::One(key, value)),
-            _ => ThinMap::Many(tree),
         }
     }
 }
 
 impl<K: Ord> FromIterator<K> for ThinSet<K> {
     fn from_iter<I: IntoIterator<Item = K>>(keys: I) -> Self {
-        BTreeMap::from_iter(keys.into_iter().map(|key| (key, ()))).into()
+        let tree = BTreeMap::from_iter(keys.into_iter().map(|key| (key, ())));
+        if tree.len() > FEW { ThinMap::Tree(tree) } else { ThinMap::List(tree.into_iter().collect()) }
+    }
+}
+
+impl<K: Ord, V: PartialEq> PartialEq for ThinMap<K, V> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
     }
 }
 
@@ -112,11 +117,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_matches_a_tree_and_allocates_only_for_two() {
-        let (mut rng, mut map, mut tree) = (StdRng::seed_from_u64(1), ThinMap::Empty, BTreeMap::new());
-        for step in 0..2000 {
-            let (key, asked) = (rng.random_range(0..4), rng.random_range(0..4));
-            if rng.random_bool(0.4) {
+    fn it_matches_a_tree_and_is_small_while_it_has_few() {
+        let (mut rng, mut map, mut tree) = (StdRng::seed_from_u64(1), ThinMap::EMPTY, BTreeMap::new());
+        for step in 0..20_000_u32 {
+            let (key, asked) = (rng.random_range(0..2 * FEW), rng.random_range(0..2 * FEW));
+            if rng.random_bool(if step / 100 % 2 == 0 { 0.8 } else { 0.05 }) {
                 map.insert(key, step);
                 tree.insert(key, step);
             } else {
@@ -125,7 +130,8 @@ mod tests {
             }
             assert!(map.iter().eq(&tree));
             assert_eq!((map.get(&asked), map.first_key()), (tree.get(&asked), tree.keys().next()));
-            assert_eq!((map.len(), map.heap_size() > 0), (tree.len(), tree.len() > 1));
+            assert_eq!(map.len(), tree.len());
+            assert!(map.len() > FEW / 2 || map.heap_size() < memory::tree::<(usize, u32)>(1));
         }
     }
 }

@@ -14,7 +14,7 @@ pub struct Bounds {
     pub deadline: u64,
     /// A trim that ends before it need not visit the group.
     spared_before_ms: u64,
-    /// Nor need a deletion that starts after it. Of several, the latest counts as the least.
+    /// Nor need the deletion of an entry after it. Of several, the latest counts as the least.
     minds_deletion_through_ms: u64,
 }
 
@@ -43,8 +43,14 @@ impl Bounds {
         self.finished_through() < through && self.spared_before_ms <= through.ms
     }
 
-    pub fn minds_deletion(&self, lowest: Id, highest: Id) -> bool {
-        self.settled_through < highest && self.minds_deletion_through_ms >= lowest.ms
+    pub fn minds_deletion(&self, id: Id) -> bool {
+        self.settled_through < id && id.ms <= self.minds_deletion_through_ms
+    }
+
+    /// Those of the IDs, which ascend, for which [`Bounds::minds_deletion`] holds.
+    pub fn minded_among<'a>(&self, ids: &'a [Id]) -> &'a [Id] {
+        let later = &ids[ids.partition_point(|&id| id <= self.settled_through)..];
+        &later[..later.partition_point(|&id| self.minds_deletion(id))]
     }
 
     /// Nothing up to it is needed.

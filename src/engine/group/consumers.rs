@@ -32,8 +32,8 @@ impl Vacant for Consumers {
     fn vacant() -> &'static Self {
         static VACANT: Consumers = Consumers {
             slots: Slots::EMPTY,
-            by_name: ThinMap::Empty,
-            watched: ThinSet::Empty,
+            by_name: ThinMap::EMPTY,
+            watched: ThinSet::EMPTY,
             name_bytes: 0,
         };
         &VACANT

@@ -3,6 +3,8 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::{Range, RangeInclusive};
 
+use smallvec::SmallVec;
+
 use crate::engine::base::memory::allocated;
 use crate::engine::base::spare::ReleaseSpare;
 use crate::engine::base::time::NEVER;
@@ -270,12 +272,16 @@ impl Groups {
 
     /// After entries were deleted from the log.
     pub fn note_deleted(&mut self, ids: &[Id], report: &mut Report) {
-        if self.count() > 0 {
-            let (lowest, highest) =
-                ids.iter().fold((Id::MAX, Id::MIN), |ends, &id| (ends.0.min(id), ends.1.max(id)));
+        if self.count() == 0 {
+            return;
+        }
+        let least = self.least();
+        let mut ids: SmallVec<[Id; 4]> = ids.iter().copied().filter(|&id| least.minds_deletion(id)).collect();
+        if !ids.is_empty() {
+            ids.sort_unstable();
             self.edit_each(
-                |bounds| bounds.minds_deletion(lowest, highest),
-                |group| group.entries_deleted(ids, report),
+                |bounds| !bounds.minded_among(&ids).is_empty(),
+                |group| group.entries_deleted(Bounds::of(group).minded_among(&ids), report),
             );
         }
     }
