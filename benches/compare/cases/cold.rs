@@ -6,8 +6,8 @@
 
 use std::rc::Rc;
 
-use crate::case::{Case, by_server};
 use crate::case::Goal::{self, Ratio, Unset};
+use crate::case::{Case, by_server};
 use crate::data::Data;
 use crate::pipe::{Expect, Id};
 use crate::run::Run;

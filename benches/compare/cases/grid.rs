@@ -21,7 +21,8 @@ pub fn core() -> Vec<Case> {
         case("ack-1", SINGLY, Ack, 1.2).aof_ceiling(1.2, 1.4),
         case("ack-100", BATCHED, Ack, 3.5).aof_ceiling(2.9, 4.2).headline("Acknowledge 100"),
         case("cycle-1", SINGLY, Cycle, by_server(2.1, 2.0)).headline("Add, read, acknowledge: one at a time"),
-        case("cycle-100", BATCHED, Cycle, by_server(6.0, 4.1)).headline("Add, read, acknowledge: batches of 100"),
+        case("cycle-100", BATCHED, Cycle, by_server(6.0, 4.1))
+            .headline("Add, read, acknowledge: batches of 100"),
         case("read-ack-100-leased", LEASED, ReadAndAck, 2.0),
         case("cycle-100-work-queue", WORK_QUEUE, Cycle, 2.5).headline("The same with leases and retention"),
     ]
