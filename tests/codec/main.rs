@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rand::Rng;
 use rand::rngs::StdRng;
-use xstreams::engine::codec::{Packed, Unpacked, decoded_bytes};
+use xstreams::engine::codec::{Packed, Unpacked, decoded_bytes, release_volumes};
 use xstreams::engine::entry::rows::Rows;
 use xstreams::engine::wire::Corrupt;
 
@@ -18,6 +18,7 @@ fn open(packed: &Packed) -> Result<Unpacked, Corrupt> {
 
 /// Checks every way of reading the rows back.
 fn assert_holds(packed: &Packed, rows: &Rows) {
+    release_volumes();
     let held = decoded_bytes();
     let (block, mut scratch) = (open(packed).unwrap(), Vec::new());
     assert_eq!(block.len(), rows.len());
@@ -48,6 +49,7 @@ fn assert_holds(packed: &Packed, rows: &Rows) {
         assert_eq!(keep, expected);
     }
     drop(block);
+    release_volumes();
     assert_eq!(decoded_bytes(), held, "a closed block counts for nothing");
 }
 

@@ -167,6 +167,15 @@ fn one_document_decodes_one_page_and_its_size_none() {
 }
 
 #[test]
+fn a_catalogue_is_begun_anew_in_time() {
+    let (history, mut packer) = (History::default(), Packer::new());
+    let rows = &orders(1, 100, &mut StdRng::seed_from_u64(1))[0];
+    let all: Vec<_> = (0..1100).map(|_| packer.pack(rows, Some(&history))).collect();
+    let shares_with_first = |at: usize| Arc::ptr_eq(&all[0].volumes()[0], &all[at].volumes()[0]);
+    assert!(shares_with_first(1000) && !shares_with_first(1099));
+}
+
+#[test]
 fn a_volume_goes_with_the_last_block_that_needs_it() {
     let (history, blocks) = (History::default(), orders(4, 300, &mut StdRng::seed_from_u64(1)));
     let all = pack_in_turn(&blocks, Some(&history));

@@ -6,6 +6,7 @@ use xstreams::engine::base::work;
 use xstreams::engine::codec::Packer;
 use xstreams::engine::log::{Trust, Urgency, Visit, cache};
 
+use crate::deployment::empty_cache;
 use crate::sandbox::Sandbox;
 
 const DOCUMENT_BYTES: u64 = 750;
@@ -43,7 +44,7 @@ impl Streams {
             }
         }
         drop(packer);
-        (0..2).for_each(|_| cache::age(usize::MAX));
+        empty_cache(usize::MAX);
         work::take();
     }
 
@@ -88,7 +89,7 @@ impl Streams {
     /// The mean bytes decoded for each read of one entry. `place` is given the reader's start and the round.
     fn take_turns(&mut self, spare_bytes: usize, mut place: impl FnMut(u64, u64) -> u64) -> u64 {
         const ROUNDS: u64 = 60;
-        (0..3).for_each(|_| cache::age(spare_bytes));
+        empty_cache(spare_bytes);
         work::take();
         for (round, reader) in (0..ROUNDS).flat_map(|round| (0..READERS).map(move |reader| (round, reader))) {
             self.ok(&format!("XS.READ COUNT 1 STREAMS s {}", place(reader * APART + ROUNDS, round)));
@@ -98,13 +99,26 @@ impl Streams {
 }
 
 #[test]
-fn the_cache_grows_only_for_readers_who_go_on_and_only_if_the_server_has_room() {
+fn the_cache_grows_only_for_readers_who_come_back_and_only_if_the_server_has_room() {
     let (mut streams, rng) = (Streams::of_readings(), &mut StdRng::seed_from_u64(2));
     let at_random = streams.take_turns(usize::MAX, |start, _| start + rng.random_range(0..APART));
-    assert!(cache::stats().bytes < 14 << 20, "{} bytes are cached", cache::stats().bytes);
-    for place in [|start, round| start + round, |start, round| start - round] {
+    assert!(cache::stats().bytes < 9 << 20, "{} bytes are cached", cache::stats().bytes);
+    for _ in 0..20_000 {
+        let id = rng.random_range(1..READERS * APART);
+        streams.ok(&format!("XS.READ COUNT 1 STREAMS s {id}"));
+        streams.ok(&format!("XS.COUNT s - {}", rng.random_range(1..READERS * APART)));
+    }
+    assert!(cache::stats().bytes < 9 << 20, "{} bytes are cached", cache::stats().bytes);
+    for place in [|start, round| start + round, |start, round| start - round, |start, _| start] {
         let in_order = streams.take_turns(usize::MAX, place);
         assert!(in_order < at_random / 10, "{in_order} bytes in order, {at_random} at random");
+    }
+    let mut held = cache::stats().bytes;
+    assert!(held > 9 << 20, "the cache holds only {held} bytes");
+    while held > 0 {
+        cache::age(usize::MAX);
+        let freed = std::mem::replace(&mut held, cache::stats().bytes) - held;
+        assert!(freed < 5 << 20, "{freed} bytes went in one step");
     }
     streams.take_turns(0, |start, round| start + round);
     assert!(cache::stats().bytes < 9 << 20, "{} bytes are cached", cache::stats().bytes);
@@ -194,10 +208,48 @@ fn a_trickle_is_not_compressed_entry_by_entry() {
     assert_eq!(streams.next_visit(), Some(Visit::Soon), "a stream that is written once is not kept waiting");
     streams.cool();
     assert_eq!(streams.next_visit(), None);
-    (0..20).for_each(|_| streams.add_document("s *"));
+    (0..10).for_each(|_| streams.add_document("s *"));
     assert_eq!(streams.next_visit(), Some(Visit::Eventually));
-    (0..80).for_each(|_| streams.add_document("s *"));
+    (0..10).for_each(|_| streams.add_document("s *"));
     assert_eq!(streams.next_visit(), Some(Visit::Soon));
+}
+
+#[test]
+fn a_tail_has_little_room_to_spare() {
+    let mut streams = Streams::new();
+    for length in 1..160 {
+        streams.add_document("s *");
+        assert!(
+            streams.memory() < length * DOCUMENT_BYTES * 4 / 3 + 2000,
+            "{} bytes for {length}",
+            streams.memory()
+        );
+    }
+}
+
+#[test]
+fn what_is_added_to_a_stream_never_reaches_its_copy() {
+    let mut streams = Streams::new();
+    let add_orders = |streams: &mut Streams, key: &str, also: &str| {
+        for _ in 0..2000 {
+            let (product, is_own) = (streams.rng.random_range(0..200u64), streams.rng.random_ratio(1, 3));
+            let name = product.wrapping_mul(0x9E37_79B9_7F4A_7C15).wrapping_add(is_own.into());
+            streams.ok(&format!("XS.ADD {key} * product p{name:x}{}", if is_own { also } else { "" }));
+        }
+        streams.cool();
+    };
+    add_orders(&mut streams, "original", "");
+    let original = streams.sandbox.stream(b"original").unwrap();
+    streams.sandbox.put(b"s", original.get().clone());
+    add_orders(&mut streams, "original", "-secret");
+    add_orders(&mut streams, "s", "");
+    let holds_secret = |key: &[u8]| {
+        let mut found = false;
+        let look = |record: &[u8]| found |= record.windows(6).any(|bytes| bytes == b"secret");
+        streams.sandbox.stream(key).unwrap().get().save(look);
+        found
+    };
+    assert!(holds_secret(b"original") && !holds_secret(b"s"));
 }
 
 #[test]

@@ -108,7 +108,7 @@ impl<'a> Deployment<'a> {
                 self.nodes.swap(0, 1);
                 self.note("failover".into());
             }
-            2 => cache::age(usize::MAX),
+            2 => _ = cache::age(usize::MAX),
             3..=15 => {
                 for key in node.sandbox.keys() {
                     let (stream, urgency) =
@@ -142,6 +142,10 @@ impl<'a> Deployment<'a> {
         self.trail.push_back(format!("{} {line}", self.now()));
         self.trail.drain(..self.trail.len().saturating_sub(SHOWN_COMMANDS));
     }
+}
+
+pub fn empty_cache(spare_bytes: usize) {
+    (0..3).for_each(|_| while !cache::age(spare_bytes) {});
 }
 
 pub fn any_urgency(dice: &Dice) -> Urgency {

@@ -7,9 +7,9 @@ use xstreams::engine::codec::Packer;
 use xstreams::engine::entry::fields::{Fields, List};
 use xstreams::engine::entry::filter::{Filter, Test};
 use xstreams::engine::entry::id::Id;
-use xstreams::engine::log::{Footprint, Job, Load, Log, Urgency, cache};
+use xstreams::engine::log::{Footprint, Job, Load, Log, Urgency};
 
-use crate::deployment::any_urgency;
+use crate::deployment::{any_urgency, empty_cache};
 use crate::dice::{Dice, for_seeds};
 
 const NAME: &[u8] = b"\x01f";
@@ -225,7 +225,7 @@ fn rewrite(log: &mut Log) {
 
 /// With nothing cached.
 fn work_of<T>(call: impl FnOnce() -> T) -> Work {
-    (0..2).for_each(|_| cache::age(usize::MAX));
+    empty_cache(usize::MAX);
     work::take();
     call();
     work::take()

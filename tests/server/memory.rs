@@ -54,6 +54,21 @@ fn trimming_makes_room_for_appends() {
 }
 
 #[test]
+fn deleting_cold_entries_frees_their_memory_at_once() {
+    let (_server, mut client) = connected("");
+    let (start, mut random) = (client.info("memory").number("used_memory"), StdRng::seed_from_u64(1));
+    let append = |id| {
+        let value = (&mut random).random_iter().take(100_000).collect();
+        [format!("XS.ADD s {id} payload").arguments(), vec![value]].concat()
+    };
+    client.all_ok((1..=500).map(append));
+    wait_until("the compressor rests", || client.info("xs").number("xs_compressor_backlog_bytes") == 0);
+    client.all_ok((1..500).map(|id| format!("XS.DEL s {id}")));
+    let left = client.info("memory").number("used_memory") - start;
+    assert!(left < 15_000_000, "{left} bytes are left of 50 MB");
+}
+
+#[test]
 fn a_full_server_still_wakes_workers() {
     let (server, mut client) = with_group("");
     client.all_ok([&add(1), "XS.GROUP SETID s g $"]);

@@ -6,7 +6,6 @@ use super::dictionary::Dictionary;
 use super::numbers::{self, Grouping};
 use super::part::Output;
 use super::section::Compressor;
-use super::volume::Series;
 use super::{pattern, strings, tokens};
 use crate::engine::wire::put_number;
 
@@ -24,8 +23,6 @@ pub type Values<'a> = &'a [&'a [u8]];
 #[derive(Default)]
 pub struct Encoder {
     pub compressor: Compressor,
-    /// What this block shares. Keeping it open spares decoding it again, to verify the block or to write the next.
-    pub open_series: Vec<Series>,
     /// Bytes that the search may still look at, which keeps its time linear in the block.
     effort: usize,
 }

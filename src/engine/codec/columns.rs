@@ -126,6 +126,7 @@ impl Columns {
             let (len, end) = (input.string()?.len(), body.len() - input.rest().len());
             parts.push((end - len..end, OnceCell::new()));
         }
+        memory.hold(size_of_val(&parts[..]));
         ensure(input.is_empty(), "a block has bytes left over")?;
         Ok(Columns { table, names, parts, series, memory })
     }

@@ -43,10 +43,15 @@ impl MemoryLimit {
     pub fn spend(&self, count: usize, size: usize) -> Result<(), Corrupt> {
         let bytes = count.saturating_mul(size);
         self.set_aside(bytes)?;
-        self.held.update(|held| held + bytes);
-        HELD.with(|all| all.update(|held| held + bytes));
+        self.hold(bytes);
         work::count(0, bytes);
         Ok(())
+    }
+
+    /// For memory that no claimed count governs, such as the stored bytes that are kept alive.
+    pub fn hold(&self, bytes: usize) {
+        self.held.update(|held| held + bytes);
+        HELD.with(|all| all.update(|held| held + bytes));
     }
 }
 

@@ -34,11 +34,10 @@ use std::sync::Arc;
 use self::choose::Encoder;
 pub use self::memory::decoded_bytes;
 pub use self::packed::Packed;
-pub use self::section::release_thread_state;
 pub use self::share::History;
 use self::share::Sharer;
 pub use self::unpacked::Unpacked;
-pub use self::volume::Volume;
+pub use self::volume::{Volume, release_volumes};
 use crate::engine::base::memory::size_class_below;
 use crate::engine::entry::rows::Rows;
 use crate::engine::wire::{Corrupt, ensure};
@@ -74,6 +73,12 @@ pub fn is_worth_sharing(entries: usize, row_bytes: usize) -> bool {
     is_full(4 * entries, 4 * row_bytes)
 }
 
+/// Frees what this thread keeps in order to decode the next block faster.
+pub fn release_thread_state() {
+    release_volumes();
+    section::release_decompressor();
+}
+
 /// Turns rows into blocks. Holds up to a megabyte for zstd, so drop it when idle.
 #[derive(Default)]
 pub struct Packer(Encoder);
@@ -94,7 +99,6 @@ impl Packer {
         };
         let (count, bytes) = (rows.len(), rows.byte_len());
         if (count >= 4 || (count >= 2 && bytes >= columns::PAGED_BYTES)) && bytes <= MAX_COLUMN_BYTES {
-            let _still_decoded = std::mem::take(&mut self.0.open_series);
             let mut sharer = Sharer::new(history);
             let mut body = Vec::new();
             let paged_bytes = columns::write(&mut body, rows, &mut sharer, &mut self.0);

@@ -25,6 +25,16 @@ impl Packed {
         self.bytes.get()
     }
 
+    /// The block itself, or a copy of it whose bytes are in one piece.
+    pub(super) fn joined(self: Arc<Self>) -> Arc<Packed> {
+        match self.bytes() {
+            Cow::Borrowed(_) => self,
+            Cow::Owned(bytes) => {
+                Arc::new(Packed { bytes: SnugBytes::whole(bytes), volumes: self.volumes.clone() })
+            }
+        }
+    }
+
     pub fn volumes(&self) -> &[Arc<Volume>] {
         &self.volumes
     }

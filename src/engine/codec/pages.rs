@@ -51,11 +51,13 @@ pub struct Pages {
     last_read: Cell<usize>,
 }
 
+type Text = (Vec<u8>, MemoryLimit);
+
 struct Page {
     values: Range<u32>,
     /// How far the section's start and end are from the end of the column's part.
     section: (u32, u32),
-    text: RefCell<Option<Box<(Vec<u8>, MemoryLimit)>>>,
+    text: RefCell<Option<Box<Text>>>,
 }
 
 impl Pages {
@@ -113,12 +115,7 @@ impl Pages {
 }
 
 impl Page {
-    fn decode(
-        &self,
-        part: &[u8],
-        series: &[Series],
-        len: usize,
-    ) -> Result<Box<(Vec<u8>, MemoryLimit)>, Corrupt> {
+    fn decode(&self, part: &[u8], series: &[Series], len: usize) -> Result<Box<Text>, Corrupt> {
         let [start, end] = [self.section.0, self.section.1].map(|back| part.len() - back as usize);
         let (mut input, memory) = (Reader::new(&part[start..end]), MemoryLimit::new(len));
         let text = section::read(&mut input, &memory, series)?;

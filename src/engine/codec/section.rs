@@ -28,7 +28,7 @@ thread_local! {
 }
 
 /// Frees this thread's decompression context.
-pub fn release_thread_state() {
+pub fn release_decompressor() {
     // A packer that a thread keeps can outlast it.
     _ = DECOMPRESSOR.try_with(RefCell::take);
 }

@@ -19,6 +19,10 @@ impl SnugBytes {
         SnugBytes([first.into(), rest.into()])
     }
 
+    pub fn whole(bytes: Vec<u8>) -> Self {
+        SnugBytes([bytes.into(), Box::default()])
+    }
+
     pub fn get(&self) -> Cow<'_, [u8]> {
         match &self.0 {
             [whole, rest] if rest.is_empty() => Cow::Borrowed(whole),

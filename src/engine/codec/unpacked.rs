@@ -1,6 +1,5 @@
 //! A block opened for reading. Only the IDs are decoded until more is asked for.
 
-use std::borrow::Cow;
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use super::memory::MemoryLimit;
 use super::pages::Pages;
 use super::part::Input;
 use super::plain::Plain;
-use super::{MAX_COLUMN_BYTES, MAX_ENTRIES, OnDemand, PLAIN, Packed, SIZED_COLUMNS, ids, numbers};
+use super::{MAX_ENTRIES, OnDemand, PLAIN, Packed, SIZED_COLUMNS, ids, numbers};
 use crate::engine::entry::fields::Fields;
 use crate::engine::entry::id::Id;
 use crate::engine::entry::rows::Rows;
@@ -19,7 +18,6 @@ use crate::engine::wire::{Corrupt, Reader, ensure};
 const LEAST_EXCERPTED_BYTES: usize = 24 << 10;
 /// A reader who goes through a block by excerpts decodes it this many times.
 const EXCERPTS_PER_BLOCK: usize = 6;
-const MOST_EXCERPT_BYTES: usize = 2 * MAX_COLUMN_BYTES;
 
 /// Some consecutive entries, spelt out.
 #[derive(Default)]
@@ -41,9 +39,8 @@ enum Body {
 }
 
 pub struct Unpacked {
+    /// In one piece. It counts as held, since its stream may let go of it first.
     packed: Arc<Packed>,
-    /// The bytes, if the block is in pieces.
-    joined: Option<Vec<u8>>,
     has_columns: bool,
     ids: Vec<Id>,
     /// Empty unless they are stored.
@@ -59,11 +56,10 @@ impl Unpacked {
     pub fn open(packed: Arc<Packed>) -> Result<Unpacked, Corrupt> {
         /// What an open block takes beside what it decodes.
         const BOOKKEEPING_BYTES: usize = 1024;
-        let bytes = packed.bytes();
-        let held = BOOKKEEPING_BYTES + if let Cow::Owned(joined) = &bytes { joined.len() } else { 0 };
-        let memory = MemoryLimit::new(MAX_ENTRIES * size_of::<(Id, u64)>() + held + MOST_EXCERPT_BYTES);
-        memory.spend(1, held)?;
-        let mut input = Input { bits: Reader::new(&bytes), text: Reader::new(&[]), memory: &memory };
+        let (packed, memory) = (packed.joined(), MemoryLimit::new(MAX_ENTRIES * size_of::<(Id, u64)>()));
+        let bytes = packed.bytes.first_piece();
+        memory.hold(BOOKKEEPING_BYTES + bytes.len());
+        let mut input = Input { bits: Reader::new(bytes), text: Reader::new(&[]), memory: &memory };
         let layout = input.bits.byte()?;
         ensure(layout <= SIZED_COLUMNS, "a block has an unknown layout")?;
         let ids = ids::read(&mut input)?;
@@ -75,10 +71,8 @@ impl Unpacked {
             _ => Vec::new(),
         };
         let body_at = bytes.len() - input.bits.rest().len();
-        let joined = if let Cow::Owned(joined) = bytes { Some(joined) } else { None };
         Ok(Unpacked {
             packed,
-            joined,
             has_columns: layout | PLAIN != PLAIN,
             ids,
             sizes,
@@ -185,7 +179,12 @@ impl Unpacked {
         // A clone has no spare room.
         let excerpt = Excerpt { first: range.start, rows: rows.clone() };
         let narrowed = Unpacked { excerpt, ..Unpacked::open(self.packed.clone()).ok()? };
-        narrowed.memory.spend(1, narrowed.excerpt.rows.heap_size()).ok().map(|()| narrowed)
+        narrowed.memory.hold(narrowed.excerpt.rows.heap_size());
+        Some(narrowed)
+    }
+
+    pub fn is_narrowed(&self) -> bool {
+        !self.excerpt.rows.is_empty()
     }
 
     /// Drops the pages that no reader seems to be in.
@@ -196,7 +195,7 @@ impl Unpacked {
     }
 
     fn body(&self) -> &[u8] {
-        &self.joined.as_deref().unwrap_or(self.packed.bytes.first_piece())[self.body_at..]
+        &self.packed.bytes.first_piece()[self.body_at..]
     }
 
     fn decoded(&self) -> Result<&Body, Corrupt> {

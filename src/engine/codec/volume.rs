@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
+use std::collections::VecDeque;
 use std::ptr;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -28,6 +29,8 @@ pub const MAX_FIELDS: usize = 8;
 const MAX_SERIES_BYTES: usize = 2 << 20;
 /// The most series that one block uses.
 pub const MAX_SERIES: usize = 16;
+/// How much of the volumes that it decoded last a thread keeps, for the next blocks that need them.
+const MOST_KEPT_BYTES: usize = 4 << 20;
 const BAD_REFERENCE: Corrupt = Corrupt("a block refers to shared values that it lacks");
 
 /// Rows of values. It carries on the numbering of the `earlier` volume, and the two are then of one series.
@@ -145,15 +148,23 @@ impl Volume {
 }
 
 thread_local! {
-    /// Open blocks share one decoded copy of each volume, which goes with the last of them.
+    /// Open blocks share one decoded copy of each volume.
     static DECODED: RefCell<HashMap<*const Volume, Weak<DecodedVolume>>> = RefCell::default();
+    /// With the sum of their sizes.
+    static KEPT: RefCell<(VecDeque<Rc<DecodedVolume>>, usize)> = RefCell::default();
+}
+
+/// Frees this thread's decoded volumes, but for those of open blocks.
+pub fn release_volumes() {
+    // The list may have gone first, as the thread ends.
+    _ = KEPT.try_with(RefCell::take);
 }
 
 struct DecodedVolume {
     /// Keeps its address from coming to mean another.
     volume: Arc<Volume>,
     columns: Vec<Column>,
-    _memory: MemoryLimit,
+    memory: MemoryLimit,
 }
 
 impl DecodedVolume {
@@ -163,7 +174,15 @@ impl DecodedVolume {
             return Ok(decoded);
         }
         let (columns, memory) = Head::read(&volume.bytes())?.decode()?;
-        let decoded = Rc::new(DecodedVolume { volume: volume.clone(), columns, _memory: memory });
+        memory.hold(volume.heap_size());
+        let decoded = Rc::new(DecodedVolume { volume: volume.clone(), columns, memory });
+        KEPT.with_borrow_mut(|(kept, bytes)| {
+            kept.push_back(decoded.clone());
+            *bytes += decoded.memory.held();
+            while *bytes > MOST_KEPT_BYTES {
+                *bytes -= kept.pop_front().expect("the bytes are of volumes").memory.held();
+            }
+        });
         DECODED.with_borrow_mut(|all| all.insert(address, Rc::downgrade(&decoded)));
         Ok(decoded)
     }

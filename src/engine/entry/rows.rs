@@ -6,6 +6,7 @@
 //! names = 0, count, string of the names' list  |  offset of an earlier row's count
 //! ```
 
+use crate::engine::base::memory::allocated;
 use crate::engine::entry::fields::{Fields, List};
 use crate::engine::entry::id::Id;
 use crate::engine::wire::{Reader, put_number, put_string};
@@ -39,6 +40,19 @@ impl Rows {
     pub fn shrink_to_fit(&mut self) {
         self.bytes.shrink_to_fit();
         self.starts.shrink_to_fit();
+    }
+
+    /// Makes room for an entry as doubling would, but leaves no more than about `most_spare` bytes over.
+    #[inline]
+    pub fn make_room(&mut self, fields: Fields, most_spare: usize) {
+        const MOST_HEADER_BYTES: usize = 32;
+        let len = self.bytes.len();
+        if len > most_spare {
+            let needed = MOST_HEADER_BYTES + fields.names.as_bytes().len() + fields.values.as_bytes().len();
+            if needed > self.bytes.capacity() - len {
+                self.bytes.reserve_exact(allocated(len + needed + most_spare) - len);
+            }
+        }
     }
 
     /// Appends an entry, whose ID must be above those before it.

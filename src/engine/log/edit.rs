@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::Log;
-use super::block::Block;
+use super::block::{Block, Data};
 use super::ranks::Totals;
 use super::tail::is_wasteful_tail;
 use crate::engine::entry::fields::Fields;
@@ -30,6 +30,10 @@ impl Log {
         let at = self.blocks.len() - 1;
         let tail = &mut self.blocks[at];
         let old = tail.totals();
+        if let Data::Tail(rows) = &mut tail.data {
+            // The tail may be most of the log, and then twice its size is more than a native stream takes.
+            rows.make_room(fields, (self.bytes as usize / 16).max(1024));
+        }
         tail.push(id, fields, size);
         let (new, entries, row_bytes) = (tail.totals(), tail.len.into(), tail.row_bytes as usize);
         self.recount(at, old, new);

@@ -7,13 +7,20 @@ use foldhash::HashMap;
 use crate::engine::base::memory;
 use crate::engine::codec::{History, Volume};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Sharing {
     pub history: Arc<History>,
     /// For each volume's address, how many blocks and later volumes of this log refer to it.
     uses: HashMap<usize, u32>,
     /// The volumes of the snapshot that is being loaded, by which its blocks name them.
     pub restored: Vec<Arc<Volume>>,
+}
+
+/// A copy has a history of its own, or text that is later added to one key would end up in the other's snapshots.
+impl Clone for Sharing {
+    fn clone(&self) -> Self {
+        Sharing { history: Arc::default(), uses: self.uses.clone(), restored: self.restored.clone() }
+    }
 }
 
 impl Sharing {

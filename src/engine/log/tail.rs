@@ -6,9 +6,10 @@ use crate::engine::codec;
 
 /// A smaller tail gains less from compression than a sealed block's bookkeeping costs.
 const SMALLEST_SEALED_BYTES: u32 = 512;
-/// Compressing a block has a fixed cost, which this many entries or bytes outweigh.
+/// Compressing a block has a fixed cost, which this many entries outweigh.
 const BURST_ENTRIES: u16 = 128;
-const BURST_BYTES: u32 = 64 << 10;
+/// So do half of the log's bytes, within these bounds. Smaller blocks would be merged, and so compressed, many times.
+const BURST_BYTES: (u64, u64) = (12 << 10, 64 << 10);
 /// The least that a log which loses its oldest entries puts in a block.
 const SMALLEST_SHEDDING_BYTES: usize = 4 << 10;
 
@@ -32,7 +33,7 @@ impl Log {
         let tail = self.tail().filter(|tail| tail.row_bytes >= SMALLEST_SEALED_BYTES)?;
         let has_gone_idle = self.derived.as_ref().is_some_and(|derived| derived.has_gone_idle);
         let is_burst = tail.len >= BURST_ENTRIES
-            || tail.row_bytes >= BURST_BYTES
+            || u64::from(tail.row_bytes) >= (self.bytes / 2).clamp(BURST_BYTES.0, BURST_BYTES.1)
             || (!has_gone_idle && (tail.len > 1 || tail.row_bytes >= 8 * SMALLEST_SEALED_BYTES));
         Some(if is_burst { Visit::Soon } else { Visit::Eventually })
     }

@@ -54,8 +54,9 @@ unsafe extern "C" fn happened(
 
 fn age_cache(context: Context) {
     let (now, next) = (timer::steady_ms(), NEXT_SWEEP.get(context));
-    if now >= next.get() {
+    if now >= next.get()
+        && cache::age(context.room_below_maxmemory().map_or(usize::MAX, |room| room as usize))
+    {
         next.set(now + CACHE_SWEEP_MS);
-        cache::age(context.room_below_maxmemory().map_or(usize::MAX, |room| room as usize));
     }
 }

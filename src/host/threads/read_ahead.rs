@@ -16,6 +16,6 @@ impl ReadAhead for Worker<Request, Decoded> {
 
 /// Serves the calling thread's cache.
 pub fn start() -> bool {
-    let worker = Worker::start("xs-read-ahead", Request::run);
+    let worker = Worker::start("xs-read-ahead", |request: Request, _: &mut ()| request.run());
     worker.map(|worker| cache::read_ahead_with(Box::new(worker))).is_some()
 }

@@ -5,9 +5,10 @@ mod scenarios;
 use xstreams::command::table::{self, Access, COMMANDS, Keys};
 use xstreams::engine::base::work::{self, Budget, Work};
 use xstreams::engine::codec::Packer;
-use xstreams::engine::log::{Trust, Urgency, cache};
+use xstreams::engine::log::{Trust, Urgency};
 
 use self::scenarios::SCENARIOS;
+use crate::deployment::empty_cache;
 use crate::sandbox::Sandbox;
 
 /// The number of items at the two sizes, and the bytes of each entry's padding.
@@ -58,7 +59,7 @@ impl Run {
         for key in self.sandbox.keys() {
             copy.sandbox.put(&key, self.sandbox.stream(&key).expect("it is listed").get().clone());
         }
-        (0..2).for_each(|_| cache::age(usize::MAX));
+        empty_cache(usize::MAX);
         probe.split(';').flat_map(|line| copy.steps_of(line.trim())).collect()
     }
 

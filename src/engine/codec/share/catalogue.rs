@@ -20,6 +20,8 @@ const LEAST_DISTINCT: usize = 48;
 const LEAST_NEW_ROWS: usize = 16;
 /// A catalogue has this many volumes in which to prove itself.
 const TRIAL_VOLUMES: usize = 4;
+/// A catalogue is begun anew after this many blocks, so values that have stopped coming do not stay for ever.
+const CATALOGUE_BLOCKS: u32 = 1024;
 
 impl Sharer<'_> {
     /// Encodes those of the columns that gain from a catalogue. Each catalogue's key moves to the front.
@@ -66,9 +68,8 @@ impl Sharer<'_> {
             };
             column.encoded = plan.lookup(self.next_series(), field, &source, &column.values, encoder);
         }
-        self.offer(topic, plan.series.last(), followers);
+        self.offer(topic, plan.series.last(), followers, CATALOGUE_BLOCKS);
         self.used.push(plan.series.last().clone());
-        encoder.open_series.push(plan.series);
         Some(())
     }
 }
@@ -124,16 +125,14 @@ impl Plan {
         encoder: &mut Encoder,
     ) -> Option<Plan> {
         let key = &columns[fields[0]?];
-        let known = earlier.as_ref().map(Series::open);
-        let mut row_of = match &known {
-            Some(known) => find_rows(known, &key.dictionary.distinct)?,
+        let mut row_of = match &earlier {
+            Some(earlier) => find_rows(&Series::open(earlier), &key.dictionary.distinct)?,
             None => vec![None; key.dictionary.distinct.len()],
         };
         let found = row_of.iter().flatten().count();
         if earlier.as_ref().is_some_and(|earlier| !pays(earlier, key, found)) {
             return None;
         }
-        encoder.open_series.extend(known);
         let first_new = earlier.as_ref().map_or(0, |earlier| earlier.series_rows());
         let mut newcomers = Vec::new();
         for (entry, &code) in key.dictionary.codes.iter().enumerate() {

@@ -10,8 +10,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::volume::{MAX_SERIES, Volume};
 use crate::engine::base::memory::allocated;
 
-/// For how many blocks a volume stays on offer. A primer is then made anew, which keeps it like the text of the day.
-const OFFER_BLOCKS: u32 = 64;
 /// For how many blocks a field is left alone once sharing has not paid.
 const REST_BLOCKS: u32 = 16;
 const MOST_NOTES: usize = 4 * MAX_SERIES;
@@ -74,7 +72,8 @@ impl<'a> Sharer<'a> {
     pub fn new(history: Option<&'a History>) -> Self {
         let mut notes = history.and_then(|it| Some(it.0.try_lock().ok()?.clone())).unwrap_or_default();
         notes.iter_mut().for_each(|note| note.blocks_left -= 1);
-        notes.retain(|note| note.blocks_left > 0);
+        let is_alive = |offer: &Offer<Weak<Volume>>| offer.volume.strong_count() > 0;
+        notes.retain(|note| note.blocks_left > 0 && note.offer.as_ref().is_none_or(is_alive));
         Sharer { history, notes, used: Vec::new() }
     }
 
@@ -99,9 +98,12 @@ impl<'a> Sharer<'a> {
         }
     }
 
-    fn offer(&mut self, topic: Topic, volume: &Arc<Volume>, followers: Vec<Topic>) {
+    /// A series is on offer for so many `blocks` from its first.
+    fn offer(&mut self, topic: Topic, volume: &Arc<Volume>, followers: Vec<Topic>, blocks: u32) {
+        let blocks_left =
+            self.notes.iter().find(|note| note.topic == topic).map_or(blocks, |note| note.blocks_left);
         let offer = Some(Offer { volume: Arc::downgrade(volume), followers });
-        self.note(Note { topic, offer, blocks_left: OFFER_BLOCKS });
+        self.note(Note { topic, offer, blocks_left });
     }
 
     fn rest(&mut self, topic: Topic) {

@@ -13,6 +13,8 @@ use crate::engine::codec::{pages, strings};
 /// Less text than this cannot pay for a frame.
 const LEAST_TEXT_BYTES: usize = 64;
 const PRIMER_BYTES: usize = 32 << 10;
+/// A primer is made anew after this many blocks, which keeps it like the text of the day.
+const PRIMER_BLOCKS: u32 = 64;
 /// A page takes about 6 µs to decode, which is what one cold entry then costs.
 const PAGE_BYTES: usize = 8 << 10;
 /// Without a primer, smaller pages would cost too much space.
@@ -96,15 +98,15 @@ impl Sharer<'_> {
             Recalled::Offered(offer) => Some((offer.volume, false)),
             Recalled::Nothing => {
                 let volume = new_primer(&text(), &mut encoder.compressor);
-                self.offer(topic, &volume, Vec::new());
+                self.offer(topic, &volume, Vec::new(), PRIMER_BLOCKS);
                 Some((volume, true))
             }
         }
     }
 
     fn prime<'e>(&self, volume: &Arc<Volume>, encoder: &'e mut Encoder) -> Primed<'e> {
-        encoder.open_series.push(Series::open(volume));
-        let primer = encoder.open_series.last().and_then(|series| series.primer().ok());
-        encoder.compressor.prime(self.next_series(), primer.expect("it was written as a primer"))
+        encoder
+            .compressor
+            .prime(self.next_series(), Series::open(volume).primer().expect("it was written as a primer"))
     }
 }

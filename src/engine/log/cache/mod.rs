@@ -1,16 +1,20 @@
 //! Recently decoded blocks, shared by every stream of the calling thread. No result depends on what it holds.
 
+mod cached;
 mod capacity;
+mod entry_buffer;
 mod places;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use self::cached::CachedBlock;
 use self::capacity::{Capacity, USUAL_BYTES};
+pub use self::entry_buffer::EntryBuffer;
 use self::places::LeftPlaces;
 use super::block::{Block, CHECKED, View};
 use crate::engine::base::work;
@@ -21,6 +25,8 @@ use crate::engine::entry::rows::Rows;
 const READ_AHEAD_BLOCKS: usize = 5;
 /// If more than this is read while a reader goes through one block, there are too many readers to decode ahead of each.
 const MOST_BYTES_BETWEEN_BLOCKS: u64 = (USUAL_BYTES / READ_AHEAD_BLOCKS / 2) as u64;
+/// Freeing this much takes about a millisecond.
+const MOST_FREED_BYTES: usize = 4 << 20;
 const MOST_REQUESTS_OUT: usize = 4 * READ_AHEAD_BLOCKS;
 /// A larger block holds one huge entry, and would flush the cache.
 const MOST_READ_AHEAD_BYTES: u32 = 256 << 10;
@@ -34,40 +40,14 @@ pub trait ReadAhead {
 pub struct Request(Arc<Packed>);
 pub struct Decoded(Arc<Packed>, Rows);
 
-/// The block of the last request. While it is open, the next finds what they share already decoded.
-#[derive(Default)]
-pub struct LastBlock(Option<Unpacked>);
-
 impl Request {
-    pub fn run(self, last: &mut LastBlock) -> Decoded {
+    pub fn run(self) -> Decoded {
         let columns = Unpacked::open(self.0.clone()).expect(CHECKED);
         let (mut rows, mut buffer) = (Rows::default(), Vec::new());
         (0..columns.len()).for_each(|index| {
             rows.push(columns.id(index), columns.fields(index, &mut buffer).expect(CHECKED))
         });
-        last.0 = Some(columns);
         Decoded(self.0, rows)
-    }
-}
-
-struct CachedBlock {
-    /// Keeps the block's address from coming to mean another.
-    _block: Arc<Packed>,
-    view: View<'static>,
-    used: bool,
-    /// `bytes_passed` when a reader last passed its middle.
-    passed_at: Option<u64>,
-    /// The entry that was read last before the block was opened anew.
-    left_at: Option<usize>,
-}
-
-impl CachedBlock {
-    /// Where its reader has got to, and whether backwards, if one has gone on from `left_at` and has further to go.
-    fn follower(&self) -> Option<(usize, bool)> {
-        let (View::Columns(columns), Some(left_at)) = (&self.view, self.left_at) else { return None };
-        let Some((first, last)) = columns.entries_read() else { return Some((left_at, false)) };
-        (first.abs_diff(left_at) == 1 && (1..columns.len() - 1).contains(&last))
-            .then_some((last, last < left_at))
     }
 }
 
@@ -76,6 +56,10 @@ struct Cache {
     blocks: HashMap<*const Packed, CachedBlock>,
     arrivals: VecDeque<*const Packed>,
     capacity: Capacity,
+    /// What the last use left. When the capacity falls, the cache follows a step at a time.
+    bytes_left_last: usize,
+    /// How many blocks the sweep that is under way has yet to inspect.
+    unswept: usize,
     left_places: LeftPlaces,
     /// The block that was asked for last, which may have grown since.
     latest: Option<*const Packed>,
@@ -97,30 +81,6 @@ pub struct Stats {
 
 thread_local! {
     static CACHE: RefCell<Cache> = RefCell::default();
-    static IDLE_BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
-}
-
-/// Room to spell out a compressed entry, handed from one reader to the next.
-#[derive(Default)]
-pub struct EntryBuffer(Vec<u8>);
-
-impl EntryBuffer {
-    const MOST_KEPT_BYTES: usize = 16 << 10;
-
-    pub fn bytes(&mut self) -> &mut Vec<u8> {
-        if self.0.capacity() == 0 {
-            self.0 = IDLE_BUFFER.take();
-        }
-        &mut self.0
-    }
-}
-
-impl Drop for EntryBuffer {
-    fn drop(&mut self) {
-        if (1..=Self::MOST_KEPT_BYTES).contains(&self.0.capacity()) {
-            IDLE_BUFFER.set(std::mem::take(&mut self.0));
-        }
-    }
 }
 
 impl Cache {
@@ -130,50 +90,33 @@ impl Cache {
 
     fn insert(&mut self, block: Arc<Packed>, view: View<'static>, left_at: Option<usize>) {
         self.arrivals.push_back(Arc::as_ptr(&block));
-        self.blocks.insert(
-            Arc::as_ptr(&block),
-            CachedBlock { _block: block, view, used: true, passed_at: None, left_at },
-        );
+        self.blocks.insert(Arc::as_ptr(&block), CachedBlock::new(&block, view, left_at));
     }
 
     /// Blocks grow as more of them is decoded, so any use can find the cache too full.
     fn make_room(&mut self, spared: *const Packed) {
         if let Some(latest) = self.latest.replace(spared).filter(|&latest| latest != spared)
             && self.bytes() > USUAL_BYTES
+            && let Some(cached) = self.blocks.get_mut(&latest)
         {
-            self.narrow(latest);
+            cached.narrow();
         }
-        while self.bytes() > self.capacity.bytes() && self.arrivals.len() > 1 {
+        let limit = self.bytes_left_last.saturating_sub(MOST_FREED_BYTES);
+        while self.bytes() > self.capacity.bytes().max(limit) && self.arrivals.len() > 1 {
             if self.arrivals.front() == Some(&spared) {
                 self.arrivals.rotate_left(1);
             }
             let before = self.bytes();
             if let Some((key, evicted)) = self.inspect_oldest() {
-                let was_followed = evicted.follower().is_some();
-                self.note_place(key, evicted);
-                if was_followed {
-                    self.capacity.grow(before.saturating_sub(self.bytes()));
+                if let Some((columns, index)) = evicted.columns().zip(evicted.place()) {
+                    self.left_places.note(key, columns.id(0), index);
                 }
+                let is_wanted = evicted.is_wanted();
+                drop(evicted);
+                self.capacity.note_eviction(before.saturating_sub(self.bytes()), is_wanted);
             }
         }
-    }
-
-    /// Among many readers, one who takes a few entries at a time keeps only the next few decoded.
-    fn narrow(&mut self, key: *const Packed) {
-        if let Some(cached) = self.blocks.get_mut(&key)
-            && let (View::Columns(columns), Some((index, is_backward))) = (&cached.view, cached.follower())
-            && let Some(narrowed) = columns.narrowed(index, is_backward)
-        {
-            (cached.view, cached.left_at) = (View::Columns(Rc::new(narrowed)), Some(index));
-        }
-    }
-
-    fn note_place(&mut self, key: *const Packed, evicted: CachedBlock) {
-        if let View::Columns(columns) = &evicted.view
-            && let Some(index) = columns.entries_read().map(|read| read.1).or(evicted.left_at)
-        {
-            self.left_places.note(key, columns.id(0), index);
-        }
+        self.bytes_left_last = self.bytes();
     }
 
     fn collect(&mut self) {
@@ -221,9 +164,7 @@ impl Cache {
         let key = self.arrivals.pop_front()?;
         let cached = self.blocks.get_mut(&key).expect("every arrival is cached");
         if std::mem::take(&mut cached.used) {
-            if let View::Columns(columns) = &cached.view {
-                columns.shed();
-            }
+            cached.columns().into_iter().for_each(Unpacked::shed);
             self.arrivals.push_back(key);
             return None;
         }
@@ -286,24 +227,35 @@ pub(super) fn read_ahead<'a>(
     });
 }
 
-/// Drops the blocks that were not used since the last call. The server has `spare_bytes` left below its limit.
-pub fn age(spare_bytes: usize) {
+/// Drops the blocks that were not used since the last sweep. The server has `spare_bytes` left below its limit.
+///
+/// It frees only so much at a time, and says whether it has finished.
+pub fn age(spare_bytes: usize) -> bool {
     CACHE.with_borrow_mut(|cache| {
         cache.collect();
-        for _ in 0..cache.arrivals.len() {
+        let limit = cache.bytes().saturating_sub(MOST_FREED_BYTES);
+        if cache.unswept == 0 {
+            cache.unswept = cache.arrivals.len();
+            codec::release_volumes();
+        }
+        while cache.unswept > 0 {
+            if cache.bytes() < limit {
+                return false;
+            }
+            cache.unswept -= 1;
             cache.inspect_oldest();
         }
         cache.capacity.review(cache.bytes(), spare_bytes);
-        cache.make_room(std::ptr::null());
         if cache.arrivals.is_empty() {
             cache.blocks.shrink_to_fit();
             cache.arrivals.shrink_to_fit();
             cache.requested.shrink_to_fit();
             cache.left_places = LeftPlaces::default();
-            IDLE_BUFFER.take();
+            entry_buffer::release();
             codec::release_thread_state();
         }
-    });
+        true
+    })
 }
 
 pub fn stats() -> Stats {
