@@ -29,6 +29,13 @@ pub enum Goal {
 /// The goal for any command or size that has no other.
 pub const PARITY: Goal = Goal::Ratio(0.95);
 
+/// Data sets whose mean has a row of its own.
+#[derive(Clone, Copy)]
+pub struct Pool {
+    pub name: &'static str,
+    pub target: f64,
+}
+
 pub fn by_server(valkey: f64, redis: f64) -> f64 {
     if host().is_valkey { valkey } else { redis }
 }
@@ -65,10 +72,10 @@ pub struct Case {
     body: Body,
     baseline: Baseline,
     rounds: usize,
-    aof_ceiling: Option<(f64, f64)>,
+    aof_target: Option<f64>,
     round_trip_size: Option<usize>,
     headline: Option<String>,
-    pool: Option<&'static str>,
+    pool: Option<Pool>,
 }
 
 impl Case {
@@ -82,7 +89,7 @@ impl Case {
             body: Box::new(body),
             baseline: Baseline::Native,
             rounds: DEFAULT_ROUNDS,
-            aof_ceiling: None,
+            aof_target: None,
             round_trip_size: None,
             headline: None,
             pool: None,
@@ -115,7 +122,12 @@ impl Case {
 
     /// The ratios, on Valkey and on Redis, of a module that stores nothing, with the AOF on.
     pub fn aof_ceiling(self, valkey: f64, redis: f64) -> Case {
-        Case { aof_ceiling: Some((valkey, redis)), ..self }
+        self.aof_target(CEILING_SHARE * by_server(valkey, redis))
+    }
+
+    /// A lower ratio that will do with the AOF on.
+    pub fn aof_target(self, ratio: f64) -> Case {
+        Case { aof_target: Some(ratio), ..self }
     }
 
     /// Repeats each turn without pipelining, for the time that one step of this many entries takes.
@@ -129,7 +141,7 @@ impl Case {
     }
 
     /// Counts the first reading towards the geometric mean of this name.
-    pub fn pool(self, pool: Option<&'static str>) -> Case {
+    pub fn pool(self, pool: Option<Pool>) -> Case {
         Case { pool, ..self }
     }
 
@@ -208,7 +220,7 @@ impl Case {
                     goal: if aof { self.goal_with_aof(goal) } else { goal },
                     beside: Vec::new(),
                     against_module: self.baseline == Baseline::Module,
-                    headline: self.headline.clone().filter(|_| index == 0 && !aof),
+                    headline: self.headline.clone().filter(|_| index == 0 && (aof || unit == "B")),
                     pool: self.pool.filter(|_| index == 0 && !aof),
                 }),
             }
@@ -217,8 +229,8 @@ impl Case {
     }
 
     fn goal_with_aof(&self, goal: Goal) -> Goal {
-        let (Goal::Ratio(target), Some((valkey, redis))) = (goal, self.aof_ceiling) else { return goal };
-        Goal::Ratio(target.min(CEILING_SHARE * by_server(valkey, redis)))
+        let (Goal::Ratio(target), Some(lower)) = (goal, self.aof_target) else { return goal };
+        Goal::Ratio(target.min(lower))
     }
 }
 

@@ -57,7 +57,7 @@ font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
     svg += &rectangle(0.0, 0.0, WIDTH, height, "#ffffff");
     let title = format!("xstreams against native streams on {}", server_name());
     svg += &text(16.0, 28.0, r#"font-size="17" font-weight="bold""#, &title);
-    let legend = "Times better than native, on a logarithmic scale.";
+    let legend = "Times better than native, on a logarithmic scale. CPU time is with the AOF on.";
     svg += &text(16.0, 48.0, r##"fill="#59636e""##, legend);
     for tick in TICKS.into_iter().filter(|tick| (axis.low..=axis.high).contains(tick)) {
         let (colour, label) =

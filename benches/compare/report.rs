@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::{fs, thread};
 
-use crate::case::{Goal, section_of};
+use crate::case::{Goal, Pool, section_of};
 use crate::options::Options;
 use crate::support::host;
 
-const MEAN_TARGET: f64 = 8.0;
 /// How many rows that meet their target follow the missed ones in the closing list.
 const CLOSEST_SHOWN: usize = 10;
 const COLUMNS: [&str; 7] = ["Case", "Native", "Ours", "Ratio", "Target", "Verdict", "Beside (native / ours)"];
@@ -38,7 +37,7 @@ pub struct Row {
     pub beside: Vec<(&'static str, Figure)>,
     pub against_module: bool,
     pub headline: Option<String>,
-    pub pool: Option<&'static str>,
+    pub pool: Option<Pool>,
 }
 
 impl Row {
@@ -108,11 +107,11 @@ fn amount(value: f64, unit: &str) -> String {
 
 /// One row for each pool of data sets.
 pub fn geometric_means(rows: &[Row]) -> Vec<Row> {
-    let mut pools: BTreeMap<&str, Vec<Figure>> = BTreeMap::new();
+    let mut pools: BTreeMap<&str, (f64, Vec<Figure>)> = BTreeMap::new();
     for (pool, row) in rows.iter().filter_map(|row| Some((row.pool?, row))) {
-        pools.entry(pool).or_default().push(row.figure);
+        pools.entry(pool.name).or_insert((pool.target, Vec::new())).1.push(row.figure);
     }
-    let summarise = |(pool, figures): (&str, Vec<Figure>)| {
+    let summarise = |(pool, (target, figures)): (&str, (f64, Vec<Figure>))| {
         let count = figures.len();
         let mean = |values: Vec<f64>| (values.into_iter().map(f64::ln).sum::<f64>() / count as f64).exp();
         let baseline = Some(mean(figures.iter().filter_map(|figure| figure.baseline).collect()));
@@ -120,7 +119,7 @@ pub fn geometric_means(rows: &[Row]) -> Vec<Row> {
         Row {
             name: format!("space/mean of {count} {pool} under 2 KB"),
             figure: Figure { baseline, ours, unit: "B" },
-            goal: Goal::Ratio(MEAN_TARGET),
+            goal: Goal::Ratio(target),
             beside: Vec::new(),
             against_module: false,
             headline: Some(format!("Entries, mean of {count} {pool}")),

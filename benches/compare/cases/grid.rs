@@ -20,7 +20,9 @@ pub fn core() -> Vec<Case> {
         case("readgroup-100", BATCHED, Read, by_server(8.0, 3.0)).headline("Group read of 100"),
         case("ack-1", SINGLY, Ack, 1.2).aof_ceiling(1.2, 1.4),
         case("ack-100", BATCHED, Ack, 3.5).aof_ceiling(2.9, 4.2).headline("Acknowledge 100"),
-        case("cycle-1", SINGLY, Cycle, by_server(2.1, 2.0)).headline("Add, read, acknowledge: one at a time"),
+        case("cycle-1", SINGLY, Cycle, by_server(2.1, 2.0))
+            .aof_target(1.7)
+            .headline("Add, read, acknowledge: one at a time"),
         case("cycle-100", BATCHED, Cycle, by_server(6.0, 4.1))
             .headline("Add, read, acknowledge: batches of 100"),
         case("read-ack-100-leased", LEASED, ReadAndAck, 2.0),

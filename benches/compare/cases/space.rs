@@ -1,7 +1,7 @@
 //! Memory and replication traffic. Each case has a new server, so the module's fixed costs count.
 
-use crate::case::Case;
 use crate::case::Goal::{AtMost, Beside, Ratio};
+use crate::case::{Case, Pool};
 use crate::data::{Data, Fields, bytes_sent};
 use crate::files::Set;
 use crate::pipe::{Expect, Id};
@@ -14,6 +14,9 @@ const GENERATED_BYTES: usize = 4_000_000;
 /// Larger entries compress so well that they would flatter a mean.
 const POOLED_BELOW_BYTES: usize = 2048;
 const SET_TARGET: f64 = 4.0;
+const FILES: Pool = Pool { name: "files", target: 14.0 };
+/// Their random identifiers and timings leave less to gain.
+const GENERATED: Pool = Pool { name: "generated sets", target: 11.0 };
 
 pub fn cases(files: Vec<Set>) -> Vec<Case> {
     let generated = [
@@ -25,7 +28,7 @@ pub fn cases(files: Vec<Set>) -> Vec<Case> {
         ("json", Data::Json),
     ];
     let mut cases: Vec<_> = files.into_iter().map(file).collect();
-    cases.extend(generated.map(|(name, data)| generate(name, data, SET_TARGET).pool(Some("generated sets"))));
+    cases.extend(generated.map(|(name, data)| generate(name, data, SET_TARGET).pool(Some(GENERATED))));
     cases.extend([
         generate("retail", Data::Retail, SET_TARGET),
         generate("uuid-jobs", Data::Jobs, 2.5).headline("Jobs with random UUIDs"),
@@ -45,7 +48,7 @@ fn total_bytes(entries: &[Fields]) -> usize {
 }
 
 fn file(Set { name, entries }: Set) -> Case {
-    let pool = (total_bytes(&entries) / entries.len() < POOLED_BELOW_BYTES).then_some("files");
+    let pool = (total_bytes(&entries) / entries.len() < POOLED_BELOW_BYTES).then_some(FILES);
     let body = move |run: &mut Run, bytes| load(run, &entries, bytes, SET_TARGET);
     Case::new(format!("space/file/{name}"), LOADED_BYTES, body).pool(pool)
 }
