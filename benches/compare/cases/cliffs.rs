@@ -20,15 +20,16 @@ const ROUNDS: usize = 3;
 
 pub fn cases() -> Vec<Case> {
     let timed = [
+        // Before the readers, whose cache it would otherwise pay to free.
+        Case::cpu("cliffs/json-at-random", 0, Ratio(0.25), |run, _| {
+            let ids = cold(run, JSON);
+            read_at_random(run, &ids, |id| format!("XRANGE s {id} + COUNT 1"))
+        }),
         readers(JSON, 200, 1, 100, 0.7),
         readers(JSON, 200, 10, 200, 0.7),
         readers(JSON, 2000, 10, 50, 0.5),
         readers(LOGS, 1000, 1, 50, 0.5),
         readers(LOGS, 1000, 10, 200, 0.5),
-        Case::cpu("cliffs/json-at-random", 0, Ratio(0.25), |run, _| {
-            let ids = cold(run, JSON);
-            read_at_random(run, &ids, |id| format!("XRANGE s {id} + COUNT 1"))
-        }),
         Case::cpu("cliffs/add-at-maxbytes", 6000, Ratio(0.8), add_at_maxbytes),
         Case::cpu("cliffs/large-del", 0, Ratio(1.0), |run, _| remove_large(run, false)),
         Case::cpu("cliffs/large-ack", 0, Ratio(1.0), |run, _| remove_large(run, true)),
