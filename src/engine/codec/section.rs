@@ -29,8 +29,7 @@ thread_local! {
 
 /// Frees this thread's decompression context.
 pub fn release_decompressor() {
-    // A packer that a thread keeps can outlast it.
-    _ = DECOMPRESSOR.try_with(RefCell::take);
+    DECOMPRESSOR.take();
 }
 
 /// Too short for the length of a frame.

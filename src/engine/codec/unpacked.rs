@@ -1,6 +1,7 @@
 //! A block opened for reading. Only the IDs are decoded until more is asked for.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::Columns;
@@ -73,7 +74,7 @@ impl Unpacked {
         let body_at = bytes.len() - input.bits.rest().len();
         Ok(Unpacked {
             packed,
-            has_columns: layout | PLAIN != PLAIN,
+            has_columns: !matches!(layout, 0 | PLAIN),
             ids,
             sizes,
             body_at,
@@ -119,6 +120,15 @@ impl Unpacked {
             Body::Plain(plain) => Ok(plain.fields(index)),
             Body::Columns(columns) => columns.fields(self.body(), index, buffer),
         }
+    }
+
+    /// These entries, spelt out.
+    pub fn rows(&self, indexes: Range<usize>) -> Result<Rows, Corrupt> {
+        let (mut rows, mut buffer) = (Rows::default(), Vec::new());
+        for index in indexes {
+            rows.push(self.id(index), self.fields(index, &mut buffer)?);
+        }
+        Ok(rows)
     }
 
     /// Clears the flag of each entry whose first value under `name` is missing or fails `test`.
@@ -167,17 +177,13 @@ impl Unpacked {
         if columns.held_bytes() < LEAST_EXCERPTED_BYTES || columns.open_pages().next().is_some() {
             return None;
         }
-        let (mut buffer, mut rows) = (Vec::new(), Rows::default());
         let count = self.len().div_ceil(EXCERPTS_PER_BLOCK);
         let range = match is_backward {
             true => index.saturating_sub(count)..index,
             false => index + 1..self.len().min(index + 1 + count),
         };
-        for row in range.clone() {
-            rows.push(self.id(row), columns.fields(self.body(), row, &mut buffer).ok()?);
-        }
-        // A clone has no spare room.
-        let excerpt = Excerpt { first: range.start, rows: rows.clone() };
+        let mut excerpt = Excerpt { first: range.start, rows: self.rows(range).ok()? };
+        excerpt.rows.shrink_to_fit();
         let narrowed = Unpacked { excerpt, ..Unpacked::open(self.packed.clone()).ok()? };
         narrowed.memory.hold(narrowed.excerpt.rows.heap_size());
         Some(narrowed)

@@ -156,8 +156,7 @@ thread_local! {
 
 /// Frees this thread's decoded volumes, but for those of open blocks.
 pub fn release_volumes() {
-    // The list may have gone first, as the thread ends.
-    _ = KEPT.try_with(RefCell::take);
+    KEPT.take();
 }
 
 struct DecodedVolume {

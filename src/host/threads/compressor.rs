@@ -26,21 +26,18 @@ const MOST_BACKLOG_BYTES: u64 = 256 << 20;
 
 static FEEDER: Locked<RefCell<Option<Feeder>>> = Locked::new(RefCell::new(None));
 
-thread_local! {
-    /// The main thread's, for when the other has fallen too far behind.
-    static OWN_PACKER: RefCell<Option<Packer>> = const { RefCell::new(None) };
-}
-
 type ForStream<T> = (Weak<Value>, Vec<T>);
 
 /// The main thread's end.
 struct Feeder {
     worker: Worker<ForStream<Job>, ForStream<Rewritten>>,
     batches_out: usize,
+    /// For when the thread has fallen too far behind.
+    own_packer: Option<Packer>,
 }
 
 pub fn start(context: Context) -> bool {
-    let feeder = |worker| Feeder { worker, batches_out: 0 };
+    let feeder = |worker| Feeder { worker, batches_out: 0, own_packer: None };
     FEEDER.get(context).replace(Worker::start("xs-compressor", run_batch).map(feeder));
     FEEDER.get(context).borrow().is_some()
 }
@@ -64,8 +61,8 @@ fn with_feeder<T>(context: Context, use_it: impl FnOnce(&mut Feeder) -> T) -> T 
 pub fn keep_up(context: Context, value: &Arc<Value>, new_blocks: usize) {
     let backlog = totals::backlog_bytes();
     if backlog > MOST_BACKLOG_BYTES {
-        OWN_PACKER.with_borrow_mut(|packer| {
-            let packer = packer.get_or_insert_default();
+        with_feeder(context, |feeder| {
+            let packer = feeder.own_packer.get_or_insert_default();
             let jobs =
                 value.edit(context, |stream| stream.log_layout().jobs(Urgency::Hurry, true, new_blocks));
             install(context, value, jobs.into_iter().filter_map(|job| run(job, packer)));
@@ -116,7 +113,7 @@ pub fn serve(context: Context, slice: TimeSlice) -> u64 {
         if feeder.batches_out > 0 {
             return COLLECT_MS;
         }
-        OWN_PACKER.take();
+        feeder.own_packer = None;
         Some(VISITS.next_time()).filter(|&time| time != NEVER).map_or(NEVER, |time| time.saturating_sub(now))
     })
 }

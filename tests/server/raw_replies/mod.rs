@@ -7,7 +7,7 @@ mod transcript;
 use self::tour::Words;
 use self::transcript::{Wire, fastest_path, on_both_paths, same_on_both_paths};
 use crate::fixture::{add_readings, connected};
-use crate::support::{Cluster, Command, Server, module_path, wait_until};
+use crate::support::{Client, Cluster, Command, Server, module_path, wait_until};
 
 /// Takes the tour in both protocols, sending what `wrap` makes of each command.
 fn tour_with(flags: &str, wrap: impl Fn(Words) -> Vec<Words>, check: impl Fn(&tour::Stop, &str)) {
@@ -101,15 +101,20 @@ fn woken_readers_reply_alike() {
     }
 }
 
+/// `s` and `t`, each with a group `g` that has read nothing.
+fn add_two_streams(client: &mut Client, entries: i64) {
+    for key in ["s", "t"] {
+        add_readings(client, key, 1..=entries);
+        client.ok(format!("XS.GROUP CREATE {key} g 0"));
+    }
+}
+
 #[test]
 fn pushes_to_the_same_client_keep_their_places() {
     let server = Server::with("--notify-keyspace-events KEAm");
     let replies = same_on_both_paths(&server, || {
-        let (mut wire, mut client) = (Wire::open(&server, 3), server.client());
-        for key in ["s", "t"] {
-            add_readings(&mut client, key, 1..=300);
-            client.ok(format!("XS.GROUP CREATE {key} g 0"));
-        }
+        let mut wire = Wire::open(&server, 3);
+        add_two_streams(&mut server.client(), 300);
         wire.exchange(["CLIENT TRACKING ON", "PSUBSCRIBE __keyevent@0__:*"]);
         let commands = [
             "XS.READ STREAMS s missing t 0 0 0",
@@ -136,10 +141,7 @@ fn another_module_can_run_a_command_in_the_middle_of_a_reply() {
     for read in ["XS.READ STREAMS s missing t 0 0 0", "XS.READGROUP GROUP g new STREAMS s t > >"] {
         let replies = same_on_both_paths(&server, || {
             let (mut wire, mut client) = (Wire::open(&server, 2), server.client());
-            for key in ["s", "t"] {
-                add_readings(&mut client, key, 1..=20);
-                client.ok(format!("XS.GROUP CREATE {key} g 0"));
-            }
+            add_two_streams(&mut client, 20);
             client.all_ok(["XS.ADD unheard 1 inner 1", "RENAME unheard inner"]);
             [read, "LISTENER.HEARD", "XS.RANGE inner - +"].map(|command| wire.exchange([command])).into()
         });

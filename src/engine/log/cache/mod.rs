@@ -43,11 +43,7 @@ pub struct Decoded(Arc<Packed>, Rows);
 impl Request {
     pub fn run(self) -> Decoded {
         let columns = Unpacked::open(self.0.clone()).expect(CHECKED);
-        let (mut rows, mut buffer) = (Rows::default(), Vec::new());
-        (0..columns.len()).for_each(|index| {
-            rows.push(columns.id(index), columns.fields(index, &mut buffer).expect(CHECKED))
-        });
-        Decoded(self.0, rows)
+        Decoded(self.0, columns.rows(0..columns.len()).expect(CHECKED))
     }
 }
 
@@ -88,9 +84,9 @@ impl Cache {
         self.read_ahead_bytes + codec::decoded_bytes()
     }
 
-    fn insert(&mut self, block: Arc<Packed>, view: View<'static>, left_at: Option<usize>) {
-        self.arrivals.push_back(Arc::as_ptr(&block));
-        self.blocks.insert(Arc::as_ptr(&block), CachedBlock::new(&block, view, left_at));
+    fn insert(&mut self, block: &Arc<Packed>, view: View<'static>, left_at: Option<usize>) {
+        self.arrivals.push_back(Arc::as_ptr(block));
+        self.blocks.insert(Arc::as_ptr(block), CachedBlock::new(block, view, left_at));
     }
 
     /// Blocks grow as more of them is decoded, so any use can find the cache too full.
@@ -128,7 +124,7 @@ impl Cache {
                 && !self.blocks.contains_key(&Arc::as_ptr(&block))
             {
                 self.read_ahead_bytes += rows.heap_size();
-                self.insert(block, View::ReadAhead(Rc::new(rows)), None);
+                self.insert(&block, View::ReadAhead(Rc::new(rows)), None);
             }
         }
     }
@@ -147,7 +143,7 @@ impl Cache {
             let columns = Rc::new(Unpacked::open(packed.clone()).expect(CHECKED));
             work::count(1, 0);
             let left_at = self.left_places.find(Arc::as_ptr(packed), columns.id(0));
-            self.insert(packed.clone(), View::Columns(columns.clone()), left_at);
+            self.insert(packed, View::Columns(columns.clone()), left_at);
             View::Columns(columns)
         })
     }
